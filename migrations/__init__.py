@@ -1,0 +1,1 @@
+"""Alembic migrations, installed as `recsys_plugin_migrations`."""

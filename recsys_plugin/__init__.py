@@ -1,0 +1,1 @@
+"""Similar products that suit the audience."""

@@ -1,0 +1,1 @@
+"""From numbers and words to who a product is for."""

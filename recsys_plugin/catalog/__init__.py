@@ -1,0 +1,1 @@
+"""The database: tables, upserts and the change log."""

@@ -1,0 +1,1 @@
+"""The view that requests read, and the search through it."""

@@ -1,0 +1,55 @@
+"""Every setting, read from `RECSYS_*` variables or a `.env` file."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+DEFAULT_ENCODER = "ViT-B-32-quickgelu/openai"
+
+
+class Settings(BaseSettings):
+    """Built once at start and passed down."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="RECSYS_", env_file=".env", env_ignore_empty=True, extra="ignore", frozen=True
+    )
+
+    home: Path = Field(
+        Path("~/.recsys-plugin"), description="Folder for the SQLite database, the saved index and the generated key."
+    )
+    admin_key: SecretStr | None = Field(
+        None, description="The key that may do everything. When unset, the first `serve` makes one and shows it."
+    )
+    database_url: str | None = Field(None, repr=False, description="A `postgresql://` URL. Unset, SQLite is used.")
+    broker_url: str | None = Field(
+        None, repr=False, description="A `redis://` URL for Celery. Unset, tasks run in the command or under `serve`."
+    )
+    allow_hosts: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="Private hosts that photos and feeds may be fetched from, comma-separated."
+    )
+    encoder: str = Field(
+        DEFAULT_ENCODER,
+        description="A new catalog's encoder: open_clip's `ARCHITECTURE/WEIGHTS`, `hf-hub:OWNER/NAME` or a folder.",
+    )
+    people_model: str = Field("auto", description="`auto`, `mivolo`, `clip`, or the path of a MiVOLO checkpoint.")
+    people_photos: Literal["needed", "all"] = Field(
+        "needed", description="`all` runs the people model on every photo, not only where it can settle an audience."
+    )
+    weights_folder: Path | None = Field(
+        None, description="A folder with MiVOLO's and the detector's weights, used in place of a download."
+    )
+    lexicon_folder: Path | None = Field(None, description="A folder of the shop's own audience words, as TOML files.")
+    device: str = Field("auto", description="Where models run: `auto` (CUDA where there is one), `cpu` or `cuda:N`.")
+
+    @field_validator("home", "weights_folder", "lexicon_folder")
+    @classmethod
+    def _absolute(cls, folder: Path | None) -> Path | None:
+        return folder and folder.expanduser().absolute()
+
+    @field_validator("allow_hosts", mode="before")
+    @classmethod
+    def _split_hosts(cls, hosts: str | tuple[str, ...]) -> tuple[str, ...]:
+        names = hosts.split(",") if isinstance(hosts, str) else hosts
+        return tuple(name.strip().lower() for name in names if name.strip())

@@ -1,0 +1,1 @@
+"""From a photo to numbers. Every network lives here, and loads on first use."""
