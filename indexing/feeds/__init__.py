@@ -1,0 +1,7 @@
+"""Reading product feeds. Each format maps its rows to records, and one normaliser turns records into products."""
+
+from indexing.feeds.entries import Entry, FeedCutOffError, FeedOptions
+from indexing.feeds.feed import Feed, open_feed
+from indexing.feeds.json_lines import read_record
+
+__all__ = ["Entry", "Feed", "FeedCutOffError", "FeedOptions", "open_feed", "read_record"]

@@ -1,0 +1,80 @@
+"""Rows of CSV and TSV files."""
+
+import csv
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import TypeAlias
+
+from indexing.feeds.content import MAX_ROW_BYTES, Content
+from indexing.feeds.entries import FeedCutOffError
+from recsys_plugin.domain import Problem
+
+Row: TypeAlias = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
+
+DELIMITERS = ",\t;|"
+MAX_HEADER_LENGTH = 2**17
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """The cells of one line on its own, forgiving stray quotes."""
+    return next(csv.reader([line.rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def delimited_rows(content: Content, delimiter: str, header_line: int, width: int) -> Iterator[Row | Problem]:
+    """The rows below the header. A stray quote costs its own row, and not the rows that it would swallow."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
+    lines = _Lines(islice(content.lines(), header_line, None))
+    number = header_line + 1
+    while True:
+        try:
+            for cells in csv.reader(lines.unread(), delimiter=delimiter, skipinitialspace=True, strict=True):
+                if len(cells) < width and not lines.row[-1].endswith(("\n", "\r")) and "".join(cells).strip():
+                    raise FeedCutOffError(f"its last row, on line {number}, has {len(cells)} of {width} cells")
+                yield number, cells
+                number += lines.next_row()
+            return
+        except csv.Error:
+            last = lines.row[-1]
+            ends_on_whole_row = len(lines.row) > 1 and len(split_line(last, delimiter)) == width
+            if lines.ended and not ends_on_whole_row:
+                raise FeedCutOffError(f"a quote in the row on line {number} is never closed") from None
+            if len(lines.row) == 1:  # as in: "Best" shirt
+                yield number, split_line(last, delimiter)
+            else:
+                yield Problem("A quote in this row is never closed. Close it, or write it twice.", number)
+            lines.keep_only_first()
+            number += lines.next_row()
+
+
+class _Lines:
+    """Lines for the CSV reader, which remember the current row so that its tail can be read again."""
+
+    def __init__(self, lines: Iterator[str]) -> None:
+        self.row: list[str] = []
+        self.ended = False
+        self._lines = lines
+        self._again: deque[str] = deque()
+        self._row_length = 0
+
+    def unread(self) -> Iterator[str]:
+        self.ended = False
+        while line := self._again.popleft() if self._again else next(self._lines, ""):
+            self.row.append(line)
+            self._row_length += len(line)
+            if self._row_length > MAX_ROW_BYTES:
+                raise csv.Error("only an open quote makes a row this long")
+            yield line
+        self.ended = True
+
+    def keep_only_first(self) -> None:
+        self._again.extendleft(reversed(self.row[1:]))
+        del self.row[1:]
+
+    def next_row(self) -> int:
+        """Forget the current row, and give its number of lines."""
+        count = len(self.row)
+        self.row.clear()
+        self._row_length = 0
+        return count

@@ -1,0 +1,99 @@
+"""Opening a feed, and recognising its format from its content."""
+
+import io
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+from indexing.feeds.columns import GOOGLE_COLUMNS, check_mapped
+from indexing.feeds.content import CHUNK_BYTES, Content
+from indexing.feeds.entries import Entry, FeedOptions, Reading
+from indexing.feeds.folders import read_folder
+from indexing.feeds.json_lines import read_json_lines
+from indexing.feeds.normaliser import normalise
+from indexing.feeds.tables import GOOGLE, META, delimited_candidates, look_ahead, read_table
+from recsys_plugin.domain import Problem
+from recsys_plugin.errors import FeedError
+
+_TABLE_FORMATS = (META, GOOGLE)
+_NO_OPTIONS = FeedOptions()
+
+
+class Feed:
+    """An open feed. Iterating streams its entries and problems, in the file's order."""
+
+    def __init__(self, reading: Reading, image_base: str | None) -> None:
+        self.format: str = reading.format
+        self.columns: Mapping[str, str] = reading.columns  # XML and JSON feeds add to these as they are read
+        self.partial: bool = "image_link" not in reading.columns  # its entries update only what they give
+        self._reading = reading
+        self._image_base = image_base
+        self._fraction_read: float | None = 0.0  # None while reading
+
+    @property
+    def fraction_read(self) -> float:
+        """From 0 to 1, for a progress bar."""
+        return self._reading.fraction_read() if self._fraction_read is None else self._fraction_read
+
+    def __iter__(self) -> Iterator[Entry | Problem]:
+        self._fraction_read = None
+        for record in self._reading.records():
+            if isinstance(record, Problem):
+                yield record
+            else:
+                yield from normalise(record, self._image_base)
+        self._fraction_read = 1.0
+
+
+@contextmanager
+def open_feed(source: Path | IO[bytes], options: FeedOptions = _NO_OPTIONS) -> Iterator[Feed]:
+    """Open a file, a folder of photos, or a seekable stream, which is read from its start and left open."""
+    _check(options)
+    with ExitStack() as files:
+        try:
+            if isinstance(source, Path) and source.is_dir():
+                reading = read_folder(source)
+            else:
+                stream = files.enter_context(source.open("rb")) if isinstance(source, Path) else source
+                reading = _recognise(Content(stream, options.encoding), options.columns)
+        except OSError as error:
+            name = source if isinstance(source, Path) else "the feed"
+            raise FeedError(f"Cannot read {name}: {error.strerror or error}.") from error
+        yield Feed(reading, options.image_base)
+
+
+def _check(options: FeedOptions) -> None:
+    for name in options.columns:
+        if name not in GOOGLE_COLUMNS:
+            raise FeedError(f"--map names {name!r}, which is not a field. The fields are {', '.join(GOOGLE_COLUMNS)}.")
+    try:
+        io.TextIOWrapper(io.BytesIO(), options.encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise FeedError(f"{options.encoding!r} is not an encoding. Try utf-8, utf-16 or windows-1252.") from None
+
+
+def _recognise(content: Content, mapped: Mapping[str, str]) -> Reading:
+    head = content.binary().read1(CHUNK_BYTES)
+    if not head:
+        raise FeedError("The feed is empty. Export or download it again.")
+    start = head.decode(content.encoding or "utf-8", errors="replace").lstrip("\ufeff \t\r\n")
+    if re.match(r'\[\s*[{\]]|\{[ \t]*[\r\n]|\{\s*"\w+"\s*:\s*\[\s*\{', start) and not re.match(
+        r".*\}\s*\n\s*\{", start
+    ):
+        raise FeedError("The feed is one JSON document. Write it as JSON Lines, with one product on each line.")
+    if start.startswith("{"):
+        return _with_columns(read_json_lines(content, mapped), mapped)
+    return read_table(delimited_candidates(content), _TABLE_FORMATS, mapped)
+
+
+def _with_columns(reading: Reading, mapped: Mapping[str, str]) -> Reading:
+    """A feed with no header shows whether it has photos only as it is read. Mostly its first product does."""
+    wanted = {"image_link", *mapped}
+    for _ in look_ahead(reading.records()):
+        if wanted <= reading.columns.keys():
+            break
+    if reading.columns:
+        check_mapped(mapped, reading.columns)
+    return reading
