@@ -24,7 +24,7 @@ GOOGLE_COLUMNS: Spellings = {
     "link": "link url producturl",
     "image_link": "imagelink imageurl image mainimage images imageurls imagepath photo photourl picture",
     "additional_image_link": "additionalimagelink additionalimagelinks additionalimageurls additionalimages",
-    "availability": "availability instock stockstatus available stock",
+    "availability": "availability instock stockstatus available stock quantity qty",
     "published": "published",
     "status": "status visibility",
     "price": "price regularprice",
@@ -49,7 +49,7 @@ GOOGLE_COLUMNS: Spellings = {
 # What shops call the options and attributes that are fields of ours.
 _ATTRIBUTES: Spellings = {
     "size": "size sizes shoesize clothingsize größe grösse groesse taille pointure talla tamaño tamanho taglia maat"
-    " rozmiar storlek размер",
+    " rozmiar storlek размер months meses mois monate mesi",
     "color": "color colour farbe couleur colore cor kleur kolor färg цвет",
     "brand": "brand manufacturer marke marque marca бренд",
     "age_group": "agegroup age altersgruppe âge edad grupodeedad возраст возрастнаягруппа",
@@ -58,7 +58,9 @@ _ATTRIBUTES: Spellings = {
 _FIELD_OF_ATTRIBUTE = {key: name for name, keys in _ATTRIBUTES.items() for key in keys.split()}
 
 # Every matching column counts for these, numbered ones such as "product_tags[1]" too.
-_LISTS = frozenset({"additional_image_link", "product_type", "google_product_category", "tags", "status", "age_group"})
+_LISTS = frozenset(
+    {"additional_image_link", "product_type", "google_product_category", "tags", "status", "age_group", "gender"}
+)
 # An empty cell says nothing, except that it ends a sale.
 _CLEARED_BY_EMPTY = frozenset(
     {"sale_price", "compare_at_price", "sale_price_effective_date", "sale_starts_at", "sale_ends_at"}
@@ -68,6 +70,7 @@ _CONFIDENTIAL = re.compile(
     r"cost(?!um|ur)|cogs|(?<![a-z])(cog|ek|marge|co[uû]t|custo)(?![a-z])|margin|margen|profit|markup|wholesale"
     r"|(purchase|purchasing|supplier|vendor|buy|buying|trade|dealer|tier|group|pricing_min)_?price|purchase_note"
     r"|download|einkauf|inkoop|achat|(precio|preço)_(de_)?compra|закуп|себестоим|маржа|наценк"
+    r"|descarga|télécharg|загруз|скачив|nota_de_compra|hinweis_zum_kauf|note_de_commande|примечание_к_покупке"
 )
 _METAFIELD = re.compile(r"\((?:product|variant)\.metafields\.[^.()]+\.([^()]+)\)\s*$", re.IGNORECASE)
 
@@ -98,7 +101,9 @@ def _custom_name(name: str) -> str:
 def add_attribute(record: Record, name: str, value: Cell) -> None:
     """File a named option such as "Size" under our field for it, or else under `custom`."""
     if field := _FIELD_OF_ATTRIBUTE.get(column_key(name)):
-        record.fields[field] = value
+        # A variant's option beats a list of all sizes, but nothing beats a column made for age or gender.
+        if field in ("size", "color") or field not in record.fields:
+            record.fields[field] = value
     elif key := custom_name(name):
         record.custom[key] = value
 

@@ -11,13 +11,22 @@ from indexing.feeds.columns import GOOGLE_COLUMNS, check_mapped
 from indexing.feeds.content import CHUNK_BYTES, Content
 from indexing.feeds.entries import Entry, FeedOptions, Reading
 from indexing.feeds.folders import read_folder
+from indexing.feeds.google_xml import read_google_xml
 from indexing.feeds.json_lines import read_json_lines
+from indexing.feeds.magento import MAGENTO
+from indexing.feeds.markup import root_name
 from indexing.feeds.normaliser import normalise
+from indexing.feeds.shopify import SHOPIFY_NEW, SHOPIFY_OLD
 from indexing.feeds.tables import GOOGLE, META, delimited_candidates, look_ahead, read_table
+from indexing.feeds.woocommerce import WOOCOMMERCE
+from indexing.feeds.workbooks import workbook_candidates
+from indexing.feeds.yandex import read_yml
 from recsys_plugin.domain import Problem
 from recsys_plugin.errors import FeedError
 
-_TABLE_FORMATS = (META, GOOGLE)
+_TABLE_FORMATS = (SHOPIFY_OLD, SHOPIFY_NEW, MAGENTO, WOOCOMMERCE, META, GOOGLE)
+_WEB_PAGE = re.compile(r"<(!doctype\s+html|html|head|body)\b", re.IGNORECASE)
+_JSON_DOCUMENT = re.compile(r'\[\s*[{\]]|\{[ \t]*[\r\n]|\{\s*"(products|items|data)"\s*:\s*\[')
 _NO_OPTIONS = FeedOptions()
 
 
@@ -78,14 +87,29 @@ def _recognise(content: Content, mapped: Mapping[str, str]) -> Reading:
     head = content.binary().read1(CHUNK_BYTES)
     if not head:
         raise FeedError("The feed is empty. Export or download it again.")
+    if head.startswith(b"PK\x03\x04"):
+        return read_table(workbook_candidates(content), _TABLE_FORMATS, mapped)
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
+        raise FeedError("The feed is an old .xls workbook, or has a password. Save it as plain .xlsx or CSV.")
     start = head.decode(content.encoding or "utf-8", errors="replace").lstrip("\ufeff \t\r\n")
-    if re.match(r'\[\s*[{\]]|\{[ \t]*[\r\n]|\{\s*"\w+"\s*:\s*\[\s*\{', start) and not re.match(
-        r".*\}\s*\n\s*\{", start
-    ):
+    if start.startswith("<"):
+        return _with_columns(_recognise_xml(content, start, mapped), mapped)
+    if _JSON_DOCUMENT.match(start):
         raise FeedError("The feed is one JSON document. Write it as JSON Lines, with one product on each line.")
     if start.startswith("{"):
         return _with_columns(read_json_lines(content, mapped), mapped)
     return read_table(delimited_candidates(content), _TABLE_FORMATS, mapped)
+
+
+def _recognise_xml(content: Content, start: str, mapped: Mapping[str, str]) -> Reading:
+    if _WEB_PAGE.match(start):
+        raise FeedError("This is a web page, not a feed. Use the address of the file itself, with no login before it.")
+    root = root_name(content)
+    if root == "yml_catalog":
+        return read_yml(content, mapped)
+    if root in ("rss", "rdf", "feed"):
+        return read_google_xml(content, mapped, is_atom=root == "feed")
+    raise FeedError(f"The XML starts with <{root[:40]}>. Export it as Google's RSS or Atom, or as Yandex YML.")
 
 
 def _with_columns(reading: Reading, mapped: Mapping[str, str]) -> Reading:

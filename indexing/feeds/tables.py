@@ -63,7 +63,14 @@ class TableFormat:
     signs: tuple[str, ...] = ()  # the header has one column key from each of these lists
     records: Callable[[Table], Records] = Table.records
 
+    @property
+    def is_platform(self) -> bool:
+        """Whether it is a shop platform's own export, whose ids may come from several columns."""
+        return self.records is not Table.records
+
     def fits(self, keys: Set[str]) -> bool:
+        if self.is_platform and "imagelink" in keys:  # a Google feed that an app made from the platform's export
+            return False
         return all(not keys.isdisjoint(sign.split()) for sign in self.signs)
 
 
@@ -100,7 +107,7 @@ def read_table(candidates: Iterable[Candidate], formats: Sequence[TableFormat], 
         keys = set(map(column_key, candidate.cells))
         table_format = next(table_format for table_format in formats if table_format.fits(keys))
         binding = bind(candidate.cells, table_format.spellings, mapped)
-        has_id = "id" in binding.columns or table_format.records is not Table.records
+        has_id = "id" in binding.columns or table_format.is_platform
         if has_id and sum(map(bool, keys)) > 1 and (len(binding.columns) > 1 or binding.custom):
             check_mapped(mapped, binding.columns)
             records = partial(table_format.records, Table(candidate.cells, binding, candidate.rows))
