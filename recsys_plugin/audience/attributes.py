@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys_plugin.audience.prompts import PromptVectors, attribute_words
-from recsys_plugin.audience.zero_shot import CLIP_SCALE, best_match, chunks, softmax
+from recsys_plugin.audience.zero_shot import best, chunks, match_prompts
 from recsys_plugin.domain import Floats, Ints
 
 ATTRIBUTE_VALUES: dict[str, tuple[str, ...]] = {
@@ -33,13 +33,14 @@ def read_attributes(prompts: PromptVectors, vectors: Floats) -> Attributes:
 
 
 def _read(prompts: PromptVectors, vectors: Floats) -> Ints:
-    garment, color, pattern = (_likeliest(prompts, vectors, name) for name in ATTRIBUTE_VALUES)
-    worn = best_match(prompts, vectors, "garment", "wear") > best_match(prompts, vectors, "thing", "toy")
+    matches = {group: match_prompts(prompts, group, vectors) for group in (*ATTRIBUTE_VALUES, "thing", "toy")}
+    garment, color, pattern = (_likeliest(matches[name], name) for name in ATTRIBUTE_VALUES)
+    worn = best(matches["garment"]) > np.maximum(best(matches["thing"]), best(matches["toy"]))
     return np.stack([np.where(worn, garment, -1), color, np.where(worn, pattern, -1)])
 
 
-def _likeliest(prompts: PromptVectors, vectors: Floats, attribute: str) -> Ints:
-    by_word = softmax(CLIP_SCALE * prompts.similarities(attribute, vectors).mean(axis=1), axis=0)
+def _likeliest(matches: Floats, attribute: str) -> Ints:
+    logits = matches.mean(axis=1)
     starts = np.cumsum([0, *map(len, attribute_words(attribute).values())])[:-1]
-    by_value = np.add.reduceat(by_word, starts)
-    return np.where(by_value.max(axis=0) >= _SURE, by_value.argmax(axis=0), -1)
+    odds = np.add.reduceat(np.exp(logits - logits.max(axis=0)), starts)
+    return np.where(odds.max(axis=0) >= _SURE * odds.sum(axis=0), odds.argmax(axis=0), -1)

@@ -67,11 +67,6 @@ class PromptVectors:
     def vector_length(self) -> int:
         return int(next(iter(self.groups.values())).shape[-1])
 
-    def similarities(self, group: str, vectors: Floats) -> Floats:
-        """Cosines of shape (words, templates, n). Photos come last, which makes sums over prompts quick."""
-        prompts = self.groups[group]
-        return (prompts.reshape(-1, prompts.shape[-1]) @ vectors.T).reshape(*prompts.shape[:2], len(vectors))
-
     def to_bytes(self) -> bytes:
         return pack({"digest": np.array(self.digest), **self.groups})
 

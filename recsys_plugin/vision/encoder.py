@@ -90,7 +90,7 @@ class ClipEncoder:
         import torch
 
         device = torch_device(self._device)
-        pixels = torch.from_numpy(np.stack([to_square(photo, clip.pixels) for photo in photos])).to(device)
+        pixels = torch.from_numpy(np.array([to_square(photo, clip.pixels) for photo in photos])).to(device)
         mean, std = (torch.tensor(values, device=device) for values in (clip.mean, clip.std))
         return clip.model.encode_image(((pixels / 255 - mean) / std).permute(0, 3, 1, 2))
 
