@@ -128,6 +128,16 @@ class Person:
 
 
 @dataclass(frozen=True, slots=True)
+class Sighting:
+    """Who a people model saw in one catalog photo, the main person first."""
+
+    content_hash: str
+    model: str
+    people: tuple[Person, ...]
+    photo_size: tuple[int, int] | None = None  # what the boxes refer to; None when only the vector was read
+
+
+@dataclass(frozen=True, slots=True)
 class Problem:
     """Something wrong with one row of a feed, or with one of its photos."""
 

@@ -1,0 +1,131 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, Self, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from recsys_plugin.catalog import tables
+from recsys_plugin.catalog.schema import ensure_schema
+from recsys_plugin.errors import InvalidInputError, UnavailableError
+from recsys_plugin.settings import Settings
+
+T = TypeVar("T")
+
+IDS_PER_QUERY = 2000
+_SQLITE_BUSY_SECONDS = 120
+_POSTGRESQL_CONNECT_SECONDS = 5
+
+
+class Database:
+    """The catalog's database. A new or older one is migrated on opening."""
+
+    def __init__(self, settings: Settings) -> None:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._engine = _postgresql(settings.database_url) if settings.database_url else _sqlite(settings)
+        self._is_sqlite = self._engine.dialect.name == "sqlite"
+        ensure_schema(self.read, self._exclusive, settings.home)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A transaction that sees one snapshot and blocks nobody."""
+        with self._connect() as connection:
+            if self._is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that commits on leaving. Writers take turns, so keep downloads and models out of it.
+
+        With one writer at a time, log order is commit order, and nothing deadlocks or acts on a stale read.
+        """
+        with self._exclusive() as connection:
+            if not self._is_sqlite:
+                connection.execute(select(tables.shop.c.id).with_for_update())
+            yield connection
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[Connection]:
+        with self._connect() as connection:
+            if self._is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise UnavailableError(f"The database is unavailable: {cause}") from error
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _sqlite(settings: Settings) -> Engine:
+    path = settings.home / "catalog.db"
+    if not path.exists():
+        path.touch(mode=0o600)
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": _SQLITE_BUSY_SECONDS, "isolation_level": None},  # we say BEGIN ourselves
+        max_overflow=-1,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA cache_size = -65536")
+
+    return engine
+
+
+def _postgresql(text: str) -> Engine:
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
+        raise InvalidInputError("RECSYS_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME, or be unset.")
+    return create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": _POSTGRESQL_CONNECT_SECONDS},
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )
+
+
+def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]], *, replace: bool = True) -> None:
+    """Insert rows. One whose primary key exists replaces the columns it gives, or is dropped if not `replace`."""
+    if not rows:
+        return
+    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+    keys = table.primary_key.columns.keys()
+    updates = {name: insert.excluded[name] for name in rows[0] if name not in keys}
+    if replace and updates:
+        connection.execute(insert.on_conflict_do_update(index_elements=keys, set_=updates), rows)
+    else:
+        connection.execute(insert.on_conflict_do_nothing(), rows)
+
+
+def batches(items: Iterable[T], size: int = IDS_PER_QUERY) -> Iterator[list[T]]:
+    """Split into lists of at most `size`; the default fits one SQL statement's parameters."""
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch

@@ -1,0 +1,256 @@
+"""The photo ledger: each photo's stage, attempts, next try and lease. A lost or repeated message costs only time."""
+
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from typing import Self
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, select, true, update
+
+from recsys_plugin.catalog.carried import drop_carried
+from recsys_plugin.catalog.database import batches, put_rows
+from recsys_plugin.catalog.jobs import add_problems
+from recsys_plugin.catalog.leases import live_leases
+from recsys_plugin.catalog.tables import contents, job_photos, jobs, photos, product_photos, products
+from recsys_plugin.domain import Problem
+
+MAX_CRASHES = 3
+RETRY_DELAYS_SECONDS = (1, 4, 16)
+_MAX_THROTTLED_ATTEMPTS = 20  # a host that names its own delay is busy, not broken
+_MAX_DELAY_SECONDS = 300
+
+
+class Stage(StrEnum):
+    EMBED = "embed"
+    PEOPLE = "people"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class Priority(IntEnum):
+    """Lower goes first: a product sent by API does not wait behind a nightly feed."""
+
+    SENT = 0
+    MAIN = 1
+    FURTHER = 2
+
+
+@dataclass(frozen=True, slots=True)
+class PhotoSource:
+    id: str
+    location: str  # a URL or an absolute path
+
+    @classmethod
+    def at(cls, location: str, version: str = "") -> Self:
+        """A local file's `version` changes when it is saved again, which makes it another photo."""
+        return cls(hashlib.blake2b(f"{location}\n{version}".encode(), digest_size=16).hexdigest(), location)
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimedPhoto:
+    id: str
+    location: str
+    attempts: int
+    content_hash: str | None
+    etag: str | None
+    last_modified: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    cause: str
+    temporary: bool = False
+    retry_after_seconds: float | None = None
+
+
+def _due(stage: Stage) -> ColumnElement[bool]:
+    unheld = photos.c.lease.is_(None) | photos.c.lease.not_in(live_leases())
+    return (photos.c.stage == stage) & (photos.c.next_try_at <= time.time()) & unheld
+
+
+def due_batches(connection: Connection, stage: Stage, size: int, count: int, sent_before: float) -> list[list[str]]:
+    """Up to `count` batches of photo ids. A photo whose worker died goes alone, so that it takes no other with it."""
+    rows = connection.execute(
+        select(photos.c.id, photos.c.lease.is_not(None) | (photos.c.crashes > 0))
+        .where(_due(stage), photos.c.sent_at < sent_before)
+        .order_by(photos.c.priority, photos.c.next_try_at)
+        .limit(size * count)
+    ).all()
+    together = batches((photo_id for photo_id, suspect in rows if not suspect), size)
+    return [*together, *([photo_id] for photo_id, suspect in rows if suspect)][:count]
+
+
+def is_waiting(connection: Connection, stage: Stage) -> bool:
+    return bool(connection.scalar(select(exists().where(photos.c.stage == stage))))
+
+
+def mark_sent(connection: Connection, photo_ids: Collection[str]) -> None:
+    connection.execute(update(photos).where(photos.c.id.in_(photo_ids)).values(sent_at=time.time()))
+
+
+def claim(connection: Connection, photo_ids: Collection[str], stage: Stage, lease: str) -> list[ClaimedPhoto]:
+    """Take those of the photos that are still due. A lease left on one means that its last worker died."""
+    due = photos.c.id.in_(photo_ids) & _due(stage)
+    connection.execute(
+        update(photos).where(due, photos.c.lease.is_not(None)).values(crashes=photos.c.crashes + 1, lease=None)
+    )
+    poisoned = connection.scalars(select(photos.c.id).where(due, photos.c.crashes >= MAX_CRASHES)).all()
+    _fail(connection, dict.fromkeys(poisoned, f"set aside, after it stopped its worker {MAX_CRASHES} times"))
+    columns = (photos.c[name] for name in ClaimedPhoto.__slots__)
+    rows = connection.execute(update(photos).where(due).values(lease=lease, sent_at=0).returning(*columns))
+    return [ClaimedPhoto(*row) for row in rows]
+
+
+def release(connection: Connection, photo_ids: Collection[str], lease: str) -> None:
+    """Give photos back untouched, with no attempt counted."""
+    connection.execute(update(photos).where(photos.c.id.in_(photo_ids), photos.c.lease == lease).values(lease=None))
+
+
+def still_held(connection: Connection, photo_ids: Collection[str], lease: str) -> set[str]:
+    """A worker that stalled past its lease must not overwrite its successor's result."""
+    return set(connection.scalars(select(photos.c.id).where(photos.c.id.in_(photo_ids), photos.c.lease == lease)))
+
+
+def record_failures(connection: Connection, failures: Sequence[tuple[ClaimedPhoto, Failure]]) -> None:
+    """Schedule another try for temporary failures, and report the rest to the jobs that wait for them."""
+    final = {}
+    for photo, failure in failures:
+        limit = len(RETRY_DELAYS_SECONDS) if failure.retry_after_seconds is None else _MAX_THROTTLED_ATTEMPTS
+        if not failure.temporary or photo.attempts >= limit:
+            final[photo.id] = failure.cause
+            continue
+        delay = (
+            RETRY_DELAYS_SECONDS[photo.attempts] if failure.retry_after_seconds is None else failure.retry_after_seconds
+        )
+        next_try_at = time.time() + min(max(delay, RETRY_DELAYS_SECONDS[0]), _MAX_DELAY_SECONDS)
+        retry = {"attempts": photo.attempts + 1, "next_try_at": next_try_at, "error": failure.cause, "lease": None}
+        connection.execute(update(photos).where(photos.c.id == photo.id).values(retry))
+    _fail(connection, final)
+
+
+def _fail(connection: Connection, causes: Mapping[str, str]) -> None:
+    if not causes:
+        return
+    embedding = select(photos.c.id).where(photos.c.id.in_(causes), photos.c.stage == Stage.EMBED)
+    _count_progress(connection, connection.scalars(embedding).all(), "photos_embedded")
+    connection.execute(
+        update(photos).where(photos.c.id == bindparam("photo")).values(stage=Stage.FAILED, lease=None),
+        [{"photo": photo_id, "error": cause} for photo_id, cause in causes.items()],
+    )
+    _report_failed(connection, causes)
+
+
+def _report_failed(connection: Connection, photo_ids: Collection[str]) -> None:
+    waiting = select(job_photos, photos.c.location, photos.c.error, photos.c.content_hash)
+    problems = defaultdict(list)
+    for use in connection.execute(
+        waiting.join(photos, photos.c.id == job_photos.c.photo_id).where(photos.c.id.in_(photo_ids))
+    ):
+        cause = f"{'photo' if use.is_main else 'further photo'} {use.location}: {use.error}"
+        problems[use.job_id].append(Problem(cause, use.line, use.product_id, use.is_main and not use.content_hash))
+    for job_id, found in problems.items():
+        add_problems(connection, job_id, found)
+    _settle(connection, photo_ids)
+
+
+def record_done(connection: Connection, photo_ids: Collection[str], stage: Stage, people_everywhere: bool) -> None:
+    """Move photos on from `stage`: to the people model if it can help, else to the end."""
+    connection.execute(
+        update(photos)
+        .where(photos.c.id.in_(photo_ids))
+        .values(stage=Stage.DONE, lease=None, error=None, attempts=0, crashes=0, next_try_at=0)
+    )
+    tagging: Collection[str] = ()
+    if stage is Stage.EMBED:
+        _count_progress(connection, photo_ids, "photos_embedded")
+        tagging = request_people(connection, photos.c.id.in_(photo_ids), people_everywhere)
+    _settle(connection, set(photo_ids).difference(tagging))
+
+
+def request_people(
+    connection: Connection, among: ColumnElement[bool], everywhere: bool, current_model: str | None = None
+) -> Sequence[str]:
+    """Queue the people model where a photo shows a person and the audience is open. Gives the photo ids queued.
+
+    With `current_model`, photos that another model has read are queued as well.
+    """
+    unread: ColumnElement[bool] = contents.c.people_model.is_(None)
+    if current_model:
+        unread |= contents.c.people_model != current_model
+    content = exists().where(
+        contents.c.hash == photos.c.content_hash, unread, true() if everywhere else contents.c.shows_person
+    )
+    product = exists().where(
+        product_photos.c.photo_id == photos.c.id,
+        products.c.id == product_photos.c.product_id,
+        true() if everywhere else products.c.audience_open,
+    )
+    queue = update(photos).where(among, photos.c.stage == Stage.DONE, content, product).values(stage=Stage.PEOPLE)
+    return connection.scalars(queue.returning(photos.c.id)).all()
+
+
+def requeue(connection: Connection, among: ColumnElement[bool]) -> None:
+    """Fetch these photos again. They keep their last good vector meanwhile."""
+    connection.execute(update(photos).where(among).values(stage=Stage.EMBED, attempts=0, next_try_at=0, sent_at=0))
+
+
+def await_photos(
+    connection: Connection, job_id: str, lines: Mapping[str, int | None], *, refresh: bool = False
+) -> None:
+    """Make a job wait for these products' unfinished photos, and give failed ones another try.
+
+    `lines` has each product id's line in the feed. With `refresh`, finished URLs are asked whether they changed.
+    """
+    uses = select(product_photos, photos.c.stage, photos.c.crashes).join(
+        photos, photos.c.id == product_photos.c.photo_id
+    )
+    open_stage = (photos.c.stage != Stage.DONE) | (photos.c.location.ilike("http%") if refresh else False)
+    rows = connection.execute(uses.where(product_photos.c.product_id.in_(lines), open_stage)).all()
+    for batch in batches(rows):
+        set_aside = {row.photo_id for row in batch if row.stage == Stage.FAILED and row.crashes >= MAX_CRASHES}
+        stages = {row.photo_id: row.stage for row in batch}
+        again = {photo_id for photo_id, stage in stages.items() if stage in (Stage.DONE, Stage.FAILED)} - set_aside
+        requeue(connection, photos.c.id.in_(again))
+
+        known = select(job_photos.c.photo_id).where(job_photos.c.job_id == job_id, job_photos.c.photo_id.in_(stages))
+        new = stages.keys() - set(connection.scalars(known))
+        embedded = sum(stages[photo_id] == Stage.PEOPLE or photo_id in set_aside for photo_id in new)
+        totals = {"photos": jobs.c.photos + len(new), "photos_embedded": jobs.c.photos_embedded + embedded}
+        connection.execute(update(jobs).where(jobs.c.id == job_id).values(totals))
+        waits = [
+            {
+                "job_id": job_id,
+                "photo_id": row.photo_id,
+                "product_id": row.product_id,
+                "line": lines[row.product_id],
+                "is_main": row.position == 0,
+            }
+            for row in batch
+        ]
+        put_rows(connection, job_photos, waits, replace=False)
+        if set_aside:
+            _report_failed(connection, set_aside)
+
+
+def needing_bytes(connection: Connection, photo_ids: Collection[str]) -> set[str]:
+    """Those of the photos that have not been embedded."""
+    embedded = select(photos.c.id).where(photos.c.id.in_(photo_ids), photos.c.stage.in_([Stage.DONE, Stage.PEOPLE]))
+    return set(photo_ids).difference(connection.scalars(embedded))
+
+
+def _settle(connection: Connection, photo_ids: Collection[str]) -> None:
+    _count_progress(connection, photo_ids, "photos_settled")
+    connection.execute(delete(job_photos).where(job_photos.c.photo_id.in_(photo_ids)))
+    # A carried photo of a person stays, since a better people model will want its pixels.
+    of_people = select(photos.c.id).join(contents, contents.c.hash == photos.c.content_hash)
+    kept = connection.scalars(of_people.where(photos.c.id.in_(photo_ids), contents.c.shows_person))
+    drop_carried(connection, set(photo_ids).difference(kept))
+
+
+def _count_progress(connection: Connection, photo_ids: Collection[str], counter: str) -> None:
+    by_job = select(job_photos.c.job_id, func.count(job_photos.c.photo_id.distinct())).group_by(job_photos.c.job_id)
+    for job_id, count in connection.execute(by_job.where(job_photos.c.photo_id.in_(photo_ids))).all():
+        connection.execute(update(jobs).where(jobs.c.id == job_id).values({counter: jobs.c[counter] + count}))
