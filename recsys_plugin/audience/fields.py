@@ -1,13 +1,13 @@
 """The feed's `age_group` and `gender` fields, however the platform or the seller spells their values."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from recsys_plugin.audience.lexicon import CACHED_VALUES, MINORS, Lexicon, Term, tokenize, without_accents
-from recsys_plugin.audience.sizes import Certainty, bands_of, read_size
+from recsys_plugin.audience.sizes import Certainty, bands_of, minimum_age_months, read_size
 from recsys_plugin.audience.words import common_gender
-from recsys_plugin.domain import AGE_BANDS, AgeBand, Gender, MonthRange
+from recsys_plugin.domain import AGE_BANDS, AgeBand, Gender, MonthRange, age_band_of
 
 _SEPARATOR = re.compile(r"[;|]|,(?!\d)")
 
@@ -20,6 +20,7 @@ class Field:
     all_ages: bool = False
     gender: Gender | None = None
     months: MonthRange | None = None
+    vague: bool = False  # a word for minors of any age, such as "girls"
     unread: tuple[str, ...] = ()
 
 
@@ -36,7 +37,20 @@ def read_field(text: str, lexicon: Lexicon) -> Field:
         all_ages=all_ages,
         gender=common_gender(value.gender for value in values),
         months=months if months and not all_ages and bands_of(months) == bands else None,
+        vague=any(value.age_bands == MINORS for value in values),
         unread=tuple(text for value in values for text in value.unread),
+    )
+
+
+@lru_cache(maxsize=CACHED_VALUES)
+def read_gender_field(text: str, lexicon: Lexicon) -> Field:
+    """Read a `gender` field. "Girls" gives an age too, but sellers write "women" or "женский" on girls' wear."""
+    field = read_field(text, lexicon)
+    return replace(
+        field,
+        age_bands=field.age_bands if field.age_bands <= MINORS else frozenset(),
+        all_ages=False,
+        gender=field.gender or (Gender.UNISEX if field.all_ages else None),
     )
 
 
@@ -45,15 +59,17 @@ def _read_value(value: str, lexicon: Lexicon) -> Field:
     terms = [term for term in found if term and not term.role and not term.intimate]
     bands = _bands(terms, joined=any(term and term.role == "joiners" for term in found))
     size = read_size(value, lexicon)
-    months = size.months if size and size.certainty >= Certainty.LIKELY else None
+    months = size.months if size and size.certainty >= Certainty.PLAUSIBLE else None
     if months and not bands:  # a name outranks its gloss, as in "Kids (5-13 years)"
         bands = bands_of(months)
+    elif not bands and (start := minimum_age_months(value, lexicon)) is not None:
+        bands = frozenset(AGE_BANDS[AGE_BANDS.index(age_band_of(start / 12)) :])
     return Field(
         age_bands=bands,
         all_ages=any(term.all_ages for term in terms),
         gender=common_gender(term.gender for term in terms),
         months=months,
-        unread=() if terms or months or not found else (value,),
+        unread=() if terms or bands or not found else (value,),
     )
 
 

@@ -26,8 +26,9 @@ _POSSESSIVE = re.compile(r"['’´`]s\b")
 _SHORTEST_PART = 3
 
 _TABLES = ("words", "loose", "queries", "fields")
-_LISTS = ("ignore", "clothing", "plain", "joiners", "months", "years", "centimetres", "ranges", "not_ages")
-_UNITS = ("months", "years", "centimetres", "ranges")
+_UNITS = ("months", "years", "centimetres", "ranges", "and_over")
+_LISTS = ("ignore", "clothing", "measured", "not_ages", "plain", "joiners", *_UNITS)
+_NOUN_LISTS = ("clothing", "measured", "plain")
 _FACETS = (*AGE_BANDS, *GENDERS, "all_ages", "intimate", "unstated")
 
 
@@ -79,7 +80,7 @@ class Vocabulary:
             if f"{head}*" in self._tokens:
                 return (f"{head}*",)
             first, second = self.terms.get((head,)), self.terms.get((tail,))
-            if first and second and first.age_bands and (second.intimate or second.role in ("clothing", "plain")):
+            if first and second and first.age_bands and (second.intimate or second.role in _NOUN_LISTS):
                 return (head, tail) if len(tail) > _SHORTEST_PART else (token,)
         return (token,)
 

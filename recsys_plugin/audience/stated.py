@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
-from recsys_plugin.audience.fields import read_field
+from recsys_plugin.audience.fields import Field, read_field, read_gender_field
 from recsys_plugin.audience.lexicon import MINORS, Lexicon
 from recsys_plugin.audience.sizes import Certainty, bands_of, find_size, read_size
 from recsys_plugin.audience.words import (
     Reading,
     certainty_needed,
-    common_gender,
     read_categories,
     read_tags,
     read_title,
@@ -17,9 +17,10 @@ from recsys_plugin.audience.words import (
 )
 from recsys_plugin.domain import AGE_BANDS, AgeBand, Evidence, Gender, MonthRange, Product, Stated
 
+_Said = TypeVar("_Said", Field, Reading)
+
 _ADULT = frozenset({AgeBand.ADULT})
 _TEEN = frozenset({AgeBand.TEEN})
-_NOTHING = Reading()
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,45 +32,44 @@ class _Claim:
     evidence: Evidence = Evidence.WORDS
     months: MonthRange | None = None
     may_dispute: bool = True
+    vague: bool = True  # where it spans all minors, it means "girls" and not a list of three bands
+
+
+@dataclass(frozen=True, slots=True)
+class _Source(Generic[_Said]):
+    """A field or a piece of text, and what it says."""
+
+    name: str
+    text: str
+    says: _Said
+
+    @property
+    def cue(self) -> str:
+        return _cue(self.name, self.text)
 
 
 def read_stated(product: Product, lexicon: Lexicon) -> Stated:
     """What a product's fields, size, title, categories and tags say about its audience."""
-    age_field, gender_field = read_field(product.age_group, lexicon), read_field(product.gender, lexicon)
-    words = [
-        ("title", product.title, read_title(product.title, product.brand, lexicon)),
-        ("category", "; ".join(product.categories), read_categories(product.categories, product.brand, lexicon)),
-        (
-            "tags",
-            ", ".join(product.tags),
-            read_tags(product.tags, product.brand, lexicon) if product.tags else _NOTHING,
-        ),
-    ]
-    fields = [("gender", product.gender, gender_field), ("age_group", product.age_group, age_field)]
-    claims = [
-        _Claim(_cue(name, text), field.age_bands, Evidence.FEED, field.months)
-        for name, text, field in reversed(fields)
-        if field.age_bands
-    ]
-    claims += _size_claims(product, [reading for _, _, reading in words], claims, lexicon)
-    mixed_title = words[0][2].mixed  # "for women and girls": where the shop files it settles nothing
-    claims += [
-        _Claim(_cue(name, text), reading.age_bands, may_dispute=name != "tags")
-        for name, text, reading in words
-        if reading.age_bands and not mixed_title
-    ]
-    age = _settle_age(claims, _cue("age_group", product.age_group) if age_field.all_ages else None)
+    age_field = _Source("age_group", product.age_group, read_field(product.age_group, lexicon))
+    gender_field = _Source("gender", product.gender, read_gender_field(product.gender, lexicon))
+    words = [_Source("title", product.title, read_title(product.title, product.brand, lexicon))]
+    if product.categories:
+        reading = read_categories(product.categories, product.brand, lexicon)
+        words.append(_Source("category", "; ".join(product.categories), reading))
+    if product.tags:
+        words.append(_Source("tags", ", ".join(product.tags), read_tags(product.tags, product.brand, lexicon)))
 
-    genders = [(field.gender, Evidence.FEED, name, text) for name, text, field in fields if field.gender]
-    genders += [(reading.gender, Evidence.WORDS, name, text) for name, text, reading in words if reading.gender]
-    cues = [*age.cues, *(_cue(name, text) for _, _, name, text in genders[:1])]
-    intimate = [_cue(name, text) for name, text, reading in words if reading.intimate]
-    gender, gender_evidence = genders[0][:2] if genders else (None, None)
-    return Stated(
-        *(age.age_bands, age.all_ages, age.age_evidence, gender, gender_evidence, age.months, age.disputed),
-        intimate=bool(intimate),
-        cues=tuple(dict.fromkeys(cues + intimate[:1])),
-    )
+    claims = [
+        _Claim(field.cue, field.says.age_bands, Evidence.FEED, field.says.months, vague=field.says.vague)
+        for field in (age_field, gender_field)
+        if field.says.age_bands
+    ]
+    claims += _size_claims(product, [source.says for source in words], claims, lexicon) + _word_claims(words)
+    if age_field.says.all_ages and not any(claim.may_dispute for claim in claims):
+        age = Stated(all_ages=True, age_evidence=Evidence.FEED, cues=(age_field.cue,))
+    else:
+        age = _settle_age(claims)
+    return _with_gender_and_kind(age, [gender_field, age_field], words)
 
 
 def unread_fields(product: Product, lexicon: Lexicon) -> list[str]:
@@ -90,24 +90,21 @@ def share_between_variants(stated: Sequence[Stated]) -> list[Stated]:
     if len(set(stated)) <= 1:
         return list(stated)
     aged = [variant for variant in stated if variant.age_evidence]
-    gendered = [variant for variant in stated if variant.gender]
-    # A template's "adult" that one size gives away is as wrong on the sizes that give nothing away,
-    # unless words confirm that the style comes in adults' sizes too.
-    disputed = [variant for variant in aged if variant.disputed]
-    confirmed = any(variant.age_bands == _ADULT and len(_age_cues(variant)) > 1 for variant in aged)
-    disputed_cues = {variant.cues[0] for variant in disputed if not confirmed}
-    intimate = any(variant.intimate for variant in stated)
-
     style_age = _joint_age(aged) if aged else None
-    disputed_age = _joint_age(disputed) if disputed else None
-    gender = common_gender(variant.gender for variant in gendered)
-    gender_evidence = _weakest([variant.gender_evidence for variant in gendered])
+    if style_age and spans_minors_and_adults(style_age.age_bands):  # one for the whole family
+        style_age = None
+    disputed = [variant for variant in aged if variant.disputed]
+    genders = {variant.gender for variant in stated if variant.gender}
+    gender = next(iter(genders)) if len(genders) == 1 else None
+    gender_evidence = _weakest([variant.gender_evidence for variant in stated])
+    intimate = any(variant.intimate for variant in stated)
 
     def complete(variant: Stated) -> Stated:
         if style_age and not variant.age_evidence:
             variant = _with_age(variant, style_age)
-        elif disputed_age and variant.age_bands == _ADULT and disputed_cues.intersection(variant.cues):
-            variant = _with_age(variant, disputed_age)
+        elif variant.age_bands == _ADULT and any(_age_cues(variant) == [other.cues[0]] for other in disputed):
+            # A template's "adult" that one size gives away is as wrong where nothing else speaks for it.
+            variant = _with_age(variant, _joint_age(disputed))
         if gender and not variant.gender:
             variant = replace(variant, gender=gender, gender_evidence=gender_evidence)
         return replace(variant, intimate=intimate)
@@ -133,30 +130,45 @@ def _cue(name: str, text: str) -> str:
 
 
 def _size_claims(product: Product, readings: list[Reading], fields: list[_Claim], lexicon: Lexicon) -> list[_Claim]:
-    if any(reading.not_ages for reading in readings):
-        return []
     for name, text, read in (("size", product.size, read_size), ("title", product.title, find_size)):
-        if size := read(text, lexicon):
-            bands = bands_of(size.months)
-            needed = certainty_needed(readings)
-            if any(claim.age_bands <= MINORS for claim in fields):
-                needed = Certainty.POSSIBLE
-            if size.certainty is Certainty.POSSIBLE:  # such a size narrows what is known, and never contradicts it
-                known = [claim.age_bands for claim in fields] + [reading.age_bands for reading in readings]
-                if not all(bands & others for others in known if others):
-                    continue
-            if size.certainty >= needed:
-                return [_Claim(_cue(name, text), bands, months=size.months)]
+        size = read(text, lexicon)
+        if not size or any(reading.not_ages for reading in readings[:2]):
+            continue
+        bands = bands_of(size.months)
+        if size.certainty < Certainty.LIKELY:  # such a size narrows what is known, and never contradicts it
+            known = [claim.age_bands for claim in fields] + [reading.age_bands for reading in readings]
+            if not all(bands & others for others in known if others):
+                continue
+        if size.certainty >= certainty_needed(readings, fields[-1].age_bands if fields else frozenset()):
+            return [_Claim(_cue(name, text), bands, months=size.months)]
     return []
 
 
-def _settle_age(claims: list[_Claim], all_ages_cue: str | None) -> Stated:
-    if all_ages_cue:
-        # Sellers put "all ages" on a romper as readily as on a lamp, and only a size shows which it is.
-        sizes = [claim for claim in claims if claim.months]
-        if not sizes:
-            return Stated(all_ages=True, age_evidence=Evidence.FEED, cues=(all_ages_cue,))
-        claims = [_Claim(all_ages_cue, frozenset(AGE_BANDS), Evidence.FEED), *sizes]
+def _word_claims(words: list[_Source[Reading]]) -> list[_Claim]:
+    claims = [
+        _Claim(source.cue, source.says.age_bands, may_dispute=source.name != "tags")
+        for source in words
+        if source.says.age_bands
+    ]
+    if len(claims) > 1 and claims[1].may_dispute and spans_minors_and_adults(claims[0].age_bands | claims[1].age_bands):
+        return []  # "Girls run the world" filed under "Women": one of the two is a slogan or a slip
+    return claims
+
+
+def _with_gender_and_kind(age: Stated, fields: list[_Source[Field]], words: list[_Source[Reading]]) -> Stated:
+    cues = list(age.cues)
+    gender = evidence = None
+    if field := next((field for field in fields if field.says.gender), None):
+        gender, evidence = field.says.gender, Evidence.FEED
+        cues += [] if field.cue in cues else [field.cue]
+    elif source := next((source for source in words if source.says.gender), None):
+        gender, evidence = source.says.gender, Evidence.WORDS
+        cues += [] if source.cue in cues else [f"gender from {source.cue}"]
+    intimate = [f"intimate from {source.cue}" for source in words if source.says.intimate]
+    return replace(age, gender=gender, gender_evidence=evidence, intimate=bool(intimate), cues=(*cues, *intimate[:1]))
+
+
+def _settle_age(claims: list[_Claim]) -> Stated:
     if not claims:
         return Stated()
     first, *others = claims
@@ -176,10 +188,10 @@ def _settle_age(claims: list[_Claim], all_ages_cue: str | None) -> Stated:
             continue
         cues.append(claim.cue)
         months = claim.months or months
-    if bands == MINORS and not (first.age_bands == MINORS and ";" in first.cue and evidence is Evidence.FEED):
+    if bands == MINORS and all(claim.vague for claim in claims if claim.age_bands == MINORS):
         bands -= _TEEN  # "girls" may be teens, but with a share of teen the product would pass among adults'
     months = months if months and bands_of(months) & bands else None
-    return Stated(bands, age_evidence=evidence, months=months, disputed=disputed, cues=tuple(cues))
+    return Stated(bands, age_evidence=evidence, months=months, disputed=disputed, cues=tuple(dict.fromkeys(cues)))
 
 
 def _youngest(bands: frozenset[AgeBand]) -> int:
@@ -187,7 +199,7 @@ def _youngest(bands: frozenset[AgeBand]) -> int:
 
 
 def _age_cues(variant: Stated) -> list[str]:
-    return [cue for cue in variant.cues if not cue.startswith("gender ")]
+    return [cue for cue in variant.cues if not cue.startswith(("gender ", "intimate "))]
 
 
 def _weakest(evidence: list[Evidence | None]) -> Evidence | None:

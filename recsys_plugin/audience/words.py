@@ -19,6 +19,7 @@ class Reading:
     gender: Gender | None = None
     intimate: bool = False
     clothing: bool = False  # names a garment, so a number beside it may be a child's size
+    measured: bool = False  # names a belt, a shoe or the like, whose numbers are lengths or sizes of its own
     not_ages: bool = False  # speaks of a warranty or the like, so its years are nobody's age
     mixed: bool = False  # names both minors and adults, which settles nothing
 
@@ -71,15 +72,20 @@ def read_query(text: str, lexicon: Lexicon) -> Stated:
     )
 
 
-def certainty_needed(readings: Sequence[Reading]) -> Certainty:
-    """How sure a size must be, to count as an age beside these words."""
-    needed = Certainty.USUAL
-    for reading in readings:
-        if reading.age_bands:
-            return Certainty.CERTAIN if AgeBand.ADULT in reading.age_bands else Certainty.POSSIBLE
-        if reading.clothing:
-            needed = Certainty.LIKELY
-    return needed
+def certainty_needed(readings: Sequence[Reading], field_bands: frozenset[AgeBand] = frozenset()) -> Certainty:
+    """How sure a size must be, to count as an age beside these words and the bands that the feed's fields give."""
+    named = next((reading.age_bands for reading in readings if reading.age_bands), frozenset())
+    if AgeBand.ADULT in named:
+        return Certainty.CERTAIN
+    known = named or field_bands
+    for_minors, clothing = bool(known) and known <= MINORS, any(reading.clothing for reading in readings)
+    # The most specific text that names the thing decides: a dress in "Dresses & belts" is a dress.
+    measured = next((reading.measured for reading in readings if reading.measured or reading.clothing), False)
+    if measured or not (for_minors or clothing):
+        return Certainty.USUAL
+    if for_minors:
+        return Certainty.POSSIBLE if clothing else Certainty.PLAUSIBLE
+    return Certainty.LIKELY if known else Certainty.PLAUSIBLE
 
 
 def _terms(text: str, brand: str, vocabulary: Vocabulary) -> list[Term | None]:
@@ -98,13 +104,21 @@ def _without(tokens: Phrase, brand: Phrase) -> Phrase:
 
 
 def _read(terms: list[Term | None]) -> Reading:
+    counted = [
+        None if term and term.loose and not _among_known_words(terms, place) else term
+        for place, term in enumerate(terms)
+    ]
+    reading = _combine(counted)
+    if reading.mixed and not any(term and term.role == "joiners" for term in terms):  # as in "junge Damen"
+        return _combine([term for term in counted if term and not term.loose])
+    return reading
+
+
+def _combine(terms: Sequence[Term | None]) -> Reading:
     bands: frozenset[AgeBand] = frozenset()
     genders, roles = [], set()
     intimate = joined = False
-    for place, term in enumerate(terms):
-        if term is None or (term.loose and not _among_known_words(terms, place)):
-            joined = False
-            continue
+    for term in filter(None, terms):
         roles.add(term.role)
         intimate |= term.intimate
         genders.append(term.gender)
@@ -112,13 +126,23 @@ def _read(terms: list[Term | None]) -> Reading:
             bands = (not joined and bands & term.age_bands) or bands | term.age_bands
         joined = term.role == "joiners"
     mixed = spans_minors_and_adults(bands)
-    clothing = intimate or "clothing" in roles
-    bands = frozenset() if mixed else bands
-    return Reading(bands, common_gender(genders), intimate, clothing, "not_ages" in roles, mixed)
+    return Reading(
+        age_bands=frozenset() if mixed else bands,
+        gender=common_gender(genders),
+        intimate=intimate,
+        clothing=intimate or "clothing" in roles,
+        measured="measured" in roles,
+        not_ages="not_ages" in roles,
+        mixed=mixed,
+    )
 
 
 def _among_known_words(terms: list[Term | None], place: int) -> bool:
-    return all(term and term.role != "ignore" for term in terms[max(place - 1, 0) : place + 2])
+    for side in (terms[:place][::-1], terms[place + 1 :]):
+        beyond_joiners = [term for term in side[:2] if not term or term.role != "joiners"]
+        if not all(term and term.role != "ignore" for term in beyond_joiners[:1]):
+            return False
+    return True
 
 
 def _read_path(path: str, brand: str, lexicon: Lexicon) -> Reading:
@@ -132,7 +156,10 @@ def _read_path(path: str, brand: str, lexicon: Lexicon) -> Reading:
         gender = level.gender or gender
     whole = _either(levels)
     mixed = spans_minors_and_adults(bands)
-    return replace(whole, age_bands=frozenset() if mixed else bands, gender=gender, mixed=mixed)
+    # The last level names the thing: "Clothing, Shoes & Jewelry > Jackets".
+    return replace(
+        whole, age_bands=frozenset() if mixed else bands, gender=gender, measured=levels[-1].measured, mixed=mixed
+    )
 
 
 @lru_cache(maxsize=CACHED_VALUES)
@@ -153,6 +180,7 @@ def _either(readings: Sequence[Reading]) -> Reading:
         gender=common_gender(reading.gender for reading in readings),
         intimate=any(reading.intimate for reading in readings),
         clothing=any(reading.clothing for reading in readings),
+        measured=any(reading.measured for reading in readings),
         not_ages=any(reading.not_ages for reading in readings),
         mixed=mixed,
     )
