@@ -16,10 +16,9 @@ Point: TypeAlias = tuple[float, float]
 Line: TypeAlias = Sequence[Point]
 
 PHOTO_PIXELS = 448
-SUPERSAMPLING = 2
-SKETCH_PIXELS = PHOTO_PIXELS * SUPERSAMPLING
+_SKETCH_PIXELS = 2 * PHOTO_PIXELS  # drawn larger and reduced, for smooth edges
 
-_SIZE = (SKETCH_PIXELS, SKETCH_PIXELS)
+_SIZE = (_SKETCH_PIXELS, _SKETCH_PIXELS)
 _TOP_PIXELS = 120  # room for a hood
 _NEUTRAL = 128  # in a hard-light map, darker than this shades and lighter than this shines
 _GROUND = (243, 241, 238)
@@ -92,12 +91,16 @@ def _blurred(mask: Image.Image, radius: float) -> Image.Image:
     return small.resize(mask.size, Image.Resampling.BILINEAR)
 
 
+def _reduced(image: Image.Image) -> Image.Image:
+    return image.resize((PHOTO_PIXELS, PHOTO_PIXELS), Image.Resampling.BILINEAR)
+
+
 class Sketch:
     """A garment being sewn, from the back to the front."""
 
     def __init__(self, centimetres_across: float) -> None:
         self.sleeve_degrees = 0.0
-        self._scale = SKETCH_PIXELS / centimetres_across
+        self._scale = _SKETCH_PIXELS / centimetres_across
         self._cloth = Image.new("L", _SIZE)
         self._light = Image.new("L", _SIZE, _NEUTRAL)
         self._pen = ImageDraw.Draw(self._light)
@@ -173,25 +176,25 @@ class Sketch:
     def finish(self) -> Blank:
         """Centre the garment on a studio ground, and bring it down to the photo's size."""
         _, top, _, bottom = self._cloth.getbbox() or (0, 0, 0, 0)
-        drop = (SKETCH_PIXELS - bottom - top) // 2
+        drop = (_SKETCH_PIXELS - bottom - top) // 2
         cloth = ImageChops.offset(self._cloth, 0, drop)
 
         def mask_of(*wanted: int) -> Image.Image:
-            return cloth.point([255 * (value in wanted) for value in range(256)]).reduce(SUPERSAMPLING)
+            return _reduced(cloth.point([255 * (value in wanted) for value in range(256)]))
 
         outline = mask_of(*Cloth)
         ground = Image.new("RGB", outline.size, _GROUND)
         for radius, down, depth in ((10, 8, 0.2), (2, 2, 0.25)):
             shadow = _blurred(ImageChops.offset(outline, down // 3, down), radius)
             ground.paste((60, 52, 48), mask=shadow.point([int(value * depth) for value in range(256)]))
-        light = ImageChops.offset(self._light, 0, drop).reduce(SUPERSAMPLING).convert("RGB")
+        light = _reduced(ImageChops.offset(self._light, 0, drop)).convert("RGB")
         masks = {kind: mask for kind in Cloth if (mask := mask_of(kind)).getbbox()}
         return Blank(masks, light, outline, ground, self.sleeve_degrees)
 
     def _pixels(self, line: Line) -> list[Point]:
         # Real garments never lie quite straight.
         wavy = [(x + 0.22 * math.sin(y / 5.5 + x / 14), y + 0.25 * math.sin(x / 7 + y / 15 + 1)) for x, y in line]
-        return [(SKETCH_PIXELS / 2 + x * self._scale, _TOP_PIXELS + y * self._scale) for x, y in wavy]
+        return [(_SKETCH_PIXELS / 2 + x * self._scale, _TOP_PIXELS + y * self._scale) for x, y in wavy]
 
     def _mask(self, points: Line) -> tuple[Image.Image, tuple[int, int]]:
         xs, ys = zip(*points, strict=True)

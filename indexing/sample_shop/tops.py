@@ -48,7 +48,8 @@ def sleeves(sketch: Sketch, build: Build, *, long: bool, cuffed: bool = False) -
         for share in (0.45, 0.62, 0.8) if long else (0.6,):
             start, end = between(pit, inner, share), between(top, outer, share - 0.05)
             points = [start, between(start, end, 0.5), between(start, (end[0], end[1] - 3), 0.9)]
-            sketch.fold(*((x * side, y) for x, y in points), depth=0.22, width=build.frame / 90)
+            start, bend, end = ((x * side, y) for x, y in points)
+            sketch.fold(start, bend, end, 0.22, build.frame / 90)
     depth = build.frame * (0.05 if long and cuffed else 0.022)
     edge = [outer, inner]
     if cuffed:
