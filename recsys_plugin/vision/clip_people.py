@@ -4,72 +4,84 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops
 
-from recsys_plugin.domain import AGE_BANDS, Floats, Person, age_band_of
-from recsys_plugin.vision.detections import Detection, Detector, top_of
+from recsys_plugin.domain import AGE_BANDS, Box, Floats, Person, age_band_of
+from recsys_plugin.vision.detections import Detection, Detector, clamp, top_of
 from recsys_plugin.vision.encoder import Encoder
 from recsys_plugin.vision.lazy import Lazy
 
-# PROMPTS
 _AGES = (1, 2, 4, 6, 8, 10, 12, 14, 16, 19, 22, 26, 30, 35, 40, 50, 60, 70, 80)
+_LIFE_STAGES = {  # by the age at which each starts
+    0: "baby",
+    2: "toddler",
+    4: "little",
+    9: "young",
+    13: "teenage",
+    18: "young",
+    30: "",
+    45: "middle-aged",
+    65: "old",
+}
 
-
-def _age_prompts(years: int) -> tuple[str, str]:
-    male, female = ("boy", "girl") if years < 18 else ("man", "woman")
-    return f"a photo of a {years} year old {male}", f"a photo of a {years} year old {female}"
-
-
-_CLOSE_UPS = (
-    "a close-up photo of a person's face",
-    "a portrait of a man",
-    "a portrait of a woman",
-    "a child's face",
-    "a baby's face",
-)
-_PEOPLE = (
-    "a photo of a person",
-    "a photo of a child",
-    "a man wearing a shirt",
+# CLIP attends far more to a garment than to whether it is worn. Both sides name the same garments, which cancel out.
+_SOMEONE = (
+    "a man wearing a t-shirt",
+    "a woman wearing a t-shirt",
     "a woman wearing a dress",
-    "a fashion model posing",
-    "the legs of a person wearing trousers",
-    "a group of people",
+    "a girl wearing a dress",
+    "a man wearing a jacket",
+    "a boy wearing a jacket",
+    "a girl wearing a pair of trousers",
+    "a boy wearing a pair of trousers",
+    "a photo of a man",
+    "a photo of a woman",
+    "a photo of a child",
+    "a person's face",
+    "a model posing",
+    "a person with hair, a face and arms",
 )
-_SCENES = ("a street", "a park", "a beach")  # someone may be there, too small for CLIP to see
-_THINGS = (
-    "a product photo of clothing on a white background",
-    "a garment laid flat",
-    "children's clothes laid flat",
-    "baby clothes",
-    "a shirt on a hanger",
-    "a dress on a hanger",
-    "a t-shirt lying on the floor",
-    "a pair of trousers lying on a bed",
+_NOBODY = (
+    "a t-shirt",
+    "a dress",
     "a jacket",
-    "a pair of shoes",
-    "a bag",
-    "a hat",
-    "a watch or jewellery",
-    "a piece of furniture",
-    "a toy",
-    "an animal",
-    "food",
-    "a product photo of an object",
-    "a drawing of a garment",
-    "a blank picture",
+    "a pair of trousers",
+    "a photo of an object",
+    "a photo of a garment",
+    "a photo of a product",
+    "a photo of a thing, with no person",
 )
-# END
+_GOODS = (
+    "a product photo of a pair of shoes",
+    "a product photo of a bag",
+    "a product photo of a watch",
+    "a product photo of a sofa",
+    "a product photo of a table or chair",
+    "a product photo of a lamp",
+    "a product photo of a toy",
+    "a product photo of a bottle",
+    "a product photo of kitchenware",
+    "a product photo of an electronic device",
+)
 
 _CLIP_SCALE = 100  # from cosines to logits, as CLIP was trained
-_SURELY_NOBODY = 0.9
-_SURELY_CLOSE_UP = 0.5
+
+# Least `presence`, in logits.
+_WORTH_DETECTING = -2.8
+_HAS_A_HEAD = -2.0
+_CLOSE_UP = -0.8
+_SURELY_GOODS = 5.0  # the lead of one of the goods over every prompt for someone
+
+_BACKDROP_LEVELS = 8  # of 255: how far a plain backdrop strays from its corner's colour
+_FRAMED_PHOTO_SHARE = 0.92  # what fills more of its box is a whole scene inside a border
 
 
 @dataclass(frozen=True, slots=True)
 class _Prompts:
     people: Floats  # (ages, male and female, dimensions)
-    subjects: Floats  # close-ups, people, scenes and things, one row each
+    someone: Floats
+    presence: Floats  # the direction from nobody to someone
+    goods: Floats
 
 
 class ClipEstimator:
@@ -80,48 +92,46 @@ class ClipEstimator:
         self._prompts = Lazy(self._embed_prompts)
 
     def estimate(self, photo: Image.Image, subject: Detection, others: Sequence[Detection]) -> Person | None:
-        body = subject.body or (0, 0, *photo.size)
-        head = self._square(photo.crop(top_of(body)) if subject.body else photo)
-        vectors = self._encoder.embed_photos([self._square(photo.crop(body)), head, ImageOps.mirror(head)])
-        if self.shows_nobody(vectors[0]):  # detectors take a garment on a hanger for a person
+        vectors = self.embed([photo.crop(top_of(subject.body)), photo.crop(subject.body)] if subject.body else [photo])
+        if self.presence(vectors[0]) < _HAS_A_HEAD:  # DETR takes many an empty garment for a person
             return None
-        mean = vectors.mean(axis=0)
-        (person,) = self.read_vectors(mean[None] / np.linalg.norm(mean))
+        (person,) = self.read_vectors(_unit(vectors.mean(axis=0, keepdims=True)))
         return replace(person, box=subject.body)
 
     def read_vectors(self, vectors: Floats) -> list[Person]:
         """One person without a box for each unit vector, taking for granted that its photo shows someone."""
-        logits = _CLIP_SCALE * np.einsum("nd,agd->nag", vectors, self._prompts.get().people)
-        joint = _softmax(logits.reshape(len(vectors), 2 * len(_AGES))).reshape(logits.shape)
+        odds = np.exp(_CLIP_SCALE * np.einsum("nd,agd->nag", vectors, self._prompts.get().people, dtype=np.float64))
+        joint = odds / odds.sum(axis=(1, 2), keepdims=True)
         ages = joint.sum(axis=2)
         bands = ages @ np.array([[age_band_of(years) is band for band in AGE_BANDS] for years in _AGES])
         rows = zip((ages @ _AGES).tolist(), bands.tolist(), joint[..., 1].sum(axis=1).tolist(), strict=True)
         return [Person(years, tuple(probabilities), female) for years, probabilities, female in rows]
 
-    def vector_of(self, photo: Image.Image) -> Floats:
-        return np.asarray(self._encoder.embed_photos([self._square(photo)])[0])
+    def embed(self, crops: Sequence[Image.Image]) -> Floats:
+        """Each crop goes whole onto a white square, so that no encoder's centre crop cuts off a head."""
+        side = self._encoder.input_pixels
+        squares = [Image.new("RGB", (side, side), "white") for _ in crops]
+        for square, crop in zip(squares, crops, strict=True):
+            width, height = (max(1, round(length * side / max(crop.size))) for length in crop.size)
+            square.paste(crop.resize((width, height), reducing_gap=3.0), ((side - width) // 2, (side - height) // 2))
+        return self._encoder.embed_photos(squares)
+
+    def presence(self, vector: Floats) -> float:
+        """How much more a photo looks like someone than like a thing, in logits."""
+        return float(_CLIP_SCALE * self._prompts.get().presence @ vector)
 
     def shows_nobody(self, vector: Floats) -> bool:
-        return bool(self._subject_probabilities(vector)[-len(_THINGS) :].sum() >= _SURELY_NOBODY)
-
-    def shows_close_up(self, vector: Floats) -> bool:
-        return bool(self._subject_probabilities(vector)[: len(_CLOSE_UPS + _PEOPLE)].sum() >= _SURELY_CLOSE_UP)
-
-    def _subject_probabilities(self, vector: Floats) -> Floats:
-        return _softmax(_CLIP_SCALE * self._prompts.get().subjects @ vector)
-
-    def _square(self, photo: Image.Image) -> Image.Image:
-        """All of the photo, so that no encoder's centre crop cuts off the head."""
-        side = self._encoder.input_pixels
-        sizes = [max(1, round(length * side / max(photo.size))) for length in photo.size]
-        square = Image.new("RGB", (side, side), "white")
-        square.paste(photo.resize(sizes, reducing_gap=2.0), ((side - sizes[0]) // 2, (side - sizes[1]) // 2))
-        return square
+        """True only where that is clear."""
+        prompts = self._prompts.get()
+        goods_lead = _CLIP_SCALE * float((prompts.goods @ vector).max() - (prompts.someone @ vector).max())
+        return self.presence(vector) < _WORTH_DETECTING or goods_lead > _SURELY_GOODS
 
     def _embed_prompts(self) -> _Prompts:
-        people = self._encoder.embed_texts([prompt for years in _AGES for prompt in _age_prompts(years)])
-        subjects = self._encoder.embed_texts(_CLOSE_UPS + _PEOPLE + _SCENES + _THINGS)
-        return _Prompts(people.reshape(len(_AGES), 2, -1), subjects)
+        embed = self._encoder.embed_texts
+        wordings = embed([text for years in _AGES for female in (False, True) for text in _describe(years, female)])
+        people = _unit(wordings.reshape(len(_AGES), 2, -1, wordings.shape[1]).mean(axis=2))
+        someone = embed(_SOMEONE)
+        return _Prompts(people, someone, someone.mean(axis=0) - embed(_NOBODY).mean(axis=0), embed(_GOODS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,13 +142,35 @@ class ScreenedDetector:
     clip: ClipEstimator
 
     def detect(self, photo: Image.Image, vector: Floats | None = None) -> list[Detection]:
-        if vector is None:
-            vector = self.clip.vector_of(photo)
-        if self.clip.shows_nobody(vector):
+        whole = self.clip.embed([photo])[0] if vector is None else vector
+        if self.clip.shows_nobody(whole):
             return []
-        return self.detector.detect(photo) or ([Detection()] if self.clip.shows_close_up(vector) else [])
+        if self.clip.presence(whole) >= _CLOSE_UP:
+            return self.detector.detect(photo) or [Detection()]
+        # One vector hardly tells a worn garment from an empty one, but a look at where the head would be does.
+        cut_out = _cut_out(photo)
+        if cut_out and self.clip.presence(self.clip.embed([photo.crop(top_of(cut_out))])[0]) < _HAS_A_HEAD:
+            return []
+        return self.detector.detect(photo)
 
 
-def _softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+def _cut_out(photo: Image.Image) -> Box | None:
+    """The box around the subject, if the photo shows it on a plain backdrop."""
+    step = max(1, max(photo.size) // 128)
+    small = photo.reduce(step)
+    backdrop = Image.new("RGB", small.size, small.getpixel((0, 0)))
+    subject = ImageChops.difference(small, backdrop).convert("L").point(lambda level: level > _BACKDROP_LEVELS)
+    box = subject.getbbox()
+    if box is None or box[1] == 0 or np.mean(subject.crop(box)) > _FRAMED_PHOTO_SHARE:
+        return None
+    return clamp([at * step for at in box], photo.size)
+
+
+def _describe(years: int, female: bool) -> tuple[str, str]:
+    noun = (("boy", "girl") if years < 18 else ("man", "woman"))[female]
+    stage = _LIFE_STAGES[max(start for start in _LIFE_STAGES if start <= years)]
+    return f"a photo of a {years} year old {noun}", f"the face of a {f'{stage} {noun}'.strip()}, aged {years}"
+
+
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))

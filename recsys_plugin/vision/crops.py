@@ -13,8 +13,8 @@ from recsys_plugin.vision.detections import Detection, clamp
 Pixels: TypeAlias = NDArray[np.uint8]
 """RGB, of shape (height, width, 3)."""
 
-IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
+_IMAGENET_STD = np.array([0.229, 0.224, 0.225])
 
 _MIN_BODY_PIXELS = 50
 _MIN_VISIBLE_SHARE = 0.4
@@ -59,7 +59,7 @@ def network_input(pixels: Pixels | None, side: int) -> Floats:
 
 def normalised(pixels: Pixels) -> Floats:
     """ImageNet's normalisation, with the channels first."""
-    return ((pixels.astype(np.float32) / 255 - IMAGENET_MEAN) / IMAGENET_STD).transpose(2, 0, 1)
+    return ((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_STD).astype(np.float32).transpose(2, 0, 1)
 
 
 def _black_out(pixels: Pixels, cut_from: Box, box: Box, edge_share: float) -> None:

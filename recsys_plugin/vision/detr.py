@@ -12,7 +12,7 @@ from recsys_plugin.vision.device import torch_device
 from recsys_plugin.vision.lazy import Lazy
 from recsys_plugin.vision.weights import DETR, fetch
 
-_INPUT_PIXELS = 416  # the side of a square with the input's area
+_INPUT_PIXELS = 352  # the side of a square of the same area; below this, boxes drift and small people are lost
 _MAX_SIDE_PIXELS = 2 * _INPUT_PIXELS
 _COCO_CLASSES = 91
 _PERSON_CLASS = 1
@@ -51,9 +51,8 @@ def _load_network(device: str) -> Any:
     from transformers import DetrConfig, DetrForObjectDetection
     from transformers.utils import logging
 
-    tensors = load_file(fetch(DETR))
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()
+    tensors = {name: tensor for name, tensor in load_file(fetch(DETR)).items() if "num_batches_tracked" not in name}
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     # The default configuration is this checkpoint's, so one checked file is all that is needed.
     config = DetrConfig(id2label={label: str(label) for label in range(_COCO_CLASSES)})
     network: Any = DetrForObjectDetection.from_pretrained(None, config=config, state_dict=tensors)

@@ -59,7 +59,7 @@ class CrossAttention(nn.Module):
         face_q, face_k, face_v = self.qkv_f(face).flatten(2).mT.chunk(3, dim=2)
         body_q, body_k, body_v = self.qkv_p(body).flatten(2).mT.chunk(3, dim=2)
         both = torch.cat([self._attend(face_q, body_k, body_v), self._attend(body_q, face_k, face_v)], dim=2)
-        return cast(Tensor, self.mlp(self.norm(both.mT.unflatten(2, face.shape[2:]))))
+        return cast(Tensor, self.mlp(self.norm(torch.unflatten(both.mT, 2, face.shape[2:]))))
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         return nn.functional.scaled_dot_product_attention(queries, keys, values, attn_mask=self.pos_embed(queries))

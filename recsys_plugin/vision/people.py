@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from recsys_plugin.domain import AgeBand, Box, Floats, Person
+from recsys_plugin.domain import Box, Floats, Person
 from recsys_plugin.errors import InvalidInputError, ModelUnavailableError
 from recsys_plugin.settings import Settings
 from recsys_plugin.vision.clip_people import ClipEstimator, ScreenedDetector
@@ -181,4 +181,5 @@ def _foreground(people: Sequence[Person], photo_size: tuple[int, int]) -> list[P
 
 
 def _is_child(person: Person) -> bool:
-    return person.age_band in (AgeBand.BABY, AgeBand.CHILD)
+    baby, child, *_ = person.age_probabilities
+    return baby + child >= 0.5
