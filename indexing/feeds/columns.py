@@ -1,6 +1,7 @@
 """Which of a feed's columns holds which of our fields."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,7 +19,7 @@ MAX_NAME_LENGTH = 100
 # Google's names, which Meta shares, then what hand-made tables call the same things.
 GOOGLE_COLUMNS: Spellings = {
     "id": "id offerid retailerid variantid sku itemid productid",
-    "item_group_id": "itemgroupid groupid parentid parentsku",
+    "item_group_id": "itemgroupid groupid",
     "title": "title name productname producttitle",
     "description": "description summary",
     "link": "link url producturl",
@@ -77,6 +78,7 @@ _METAFIELD = re.compile(r"\((?:product|variant)\.metafields\.[^.()]+\.([^()]+)\)
 
 @lru_cache(maxsize=2**12)
 def _snake_case(name: str) -> str:
+    name = unicodedata.normalize("NFKC", name)
     if match := _METAFIELD.search(name):  # Shopify translates the label, but not the key in brackets
         name = match[1]
     return "_".join(re.findall(r"[^\W_]+", name.strip().lower().removeprefix("g:")))

@@ -9,12 +9,14 @@ from typing import TypeAlias
 from indexing.feeds.content import MAX_ROW_BYTES, Content
 from indexing.feeds.entries import FeedCutOffError
 from recsys_plugin.domain import Problem
+from recsys_plugin.errors import FeedError
 
 Row: TypeAlias = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 
 DELIMITERS = ",\t;|"
 MAX_HEADER_LENGTH = 2**17
+MAX_LENGTH_READ_AGAIN = 2 * MAX_ROW_BYTES
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
@@ -44,7 +46,10 @@ def delimited_rows(content: Content, delimiter: str, header_line: int, width: in
                 yield number, split_line(last, delimiter)
             else:
                 yield Problem("A quote in this row is never closed. Close it, or write it twice.", number)
-            lines.keep_only_first()
+            if lines.keep_only_first() > MAX_LENGTH_READ_AGAIN:
+                raise FeedError(
+                    f"Too many quotes up to line {number} are never closed. Export the feed again."
+                ) from None
             number += lines.next_row()
 
 
@@ -56,7 +61,7 @@ class _Lines:
         self.ended = False
         self._lines = lines
         self._again: deque[str] = deque()
-        self._row_length = 0
+        self._row_length = self._length_read_again = 0
 
     def unread(self) -> Iterator[str]:
         self.ended = False
@@ -68,9 +73,12 @@ class _Lines:
             yield line
         self.ended = True
 
-    def keep_only_first(self) -> None:
+    def keep_only_first(self) -> int:
+        """Put the row's other lines back, and give the length of all that has been put back so far."""
+        self._length_read_again += self._row_length - len(self.row[0])
         self._again.extendleft(reversed(self.row[1:]))
         del self.row[1:]
+        return self._length_read_again
 
     def next_row(self) -> int:
         """Forget the current row, and give its number of lines."""

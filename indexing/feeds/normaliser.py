@@ -29,7 +29,7 @@ _PLAIN_FIELDS: dict[str, tuple[str, Callable[[Cell], object]]] = {
     "adult": ("adult", values.read_flag),
 }
 # An empty value clears the other fields. These have no empty state, so it leaves them as they were.
-_NEVER_CLEARED = frozenset({"item_group_id", "availability", "adult"})
+_NEVER_CLEARED = frozenset({"availability", "adult"})
 _SALE_DATES = frozenset({"sale_price_effective_date", "sale_starts_at", "sale_ends_at"})
 
 
@@ -67,6 +67,8 @@ class _Draft:
         self.results: list[Entry | Problem] = []
 
     def finish(self) -> list[Entry | Problem]:
+        if not self.attributes.get("item_group_id"):
+            self.attributes.pop("item_group_id", None)
         given = frozenset(self.attributes)
         self.attributes.setdefault("item_group_id", self.attributes["id"])
         self.results.append(Entry(self.line, Product(**self.attributes), given))

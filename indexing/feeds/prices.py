@@ -12,8 +12,12 @@ from indexing.feeds.entries import Number
 MAX_PRICE = 1e12
 MAX_VALUE_LENGTH = 80
 
-_UNIT = r"[^\d\s.,()+\-−%#]{1,5}\.?"
-_PRICE = re.compile(rf"'?({_UNIT})?\s*(\d[\d\s.,'’]*?|[.,]\d+)(?:[.,]-)?\s*({_UNIT})?(?:\s+([A-Za-z]{{3}}))?")
+_UNIT = r"(?:[a-z]{3}|[a-z]{0,2}\$|[£¥₠-⃀円元฿]|kr|zł|kč|ft|fr|rs|rp|rm|r|tl|dt|руб|р|грн|лв|тг)\.?"
+_PRICE = re.compile(
+    rf"'?({_UNIT})?\s*(\d[\d\s.,'’]*?|[.,]\d+)(?:[.,]-)?\s*({_UNIT})?(?:\s+([a-z]{{3}}))?", re.IGNORECASE
+)
+_SCIENTIFIC = re.compile(r"\d(\.\d+)?[eE][+-]\d\d")
+_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("￥"): ord("¥")}
 _PLAIN = re.compile(r"(\d*)(?:[.,](\d*))?")
 _GROUPED = re.compile(r"([1-9]\d{0,2}([\s.,'’])(?:\d{2,3}\2)*\d{3})(?:(?!\2)[.,](\d+))?")
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
@@ -32,7 +36,7 @@ class UnreadableError(ValueError):
 
 def read_currency(text: str) -> str:
     """The ISO 4217 code of a code or symbol, or nothing."""
-    code = text.strip().upper().removesuffix(".")
+    code = text.translate(_HALF_WIDTH).strip().upper().removesuffix(".")
     code = _CURRENCY_OF.get(code, code)
     return code if len(code) == 3 and code.isascii() and code.isalpha() else ""
 
@@ -48,9 +52,9 @@ def read_price(text: str, currency: str = "") -> tuple[float | None, str]:
 def _read_price(text: str, currency: str) -> tuple[float | None, str]:
     if not text.strip():
         return None, currency
-    if isinstance(text, Number):
+    if isinstance(text, Number) or _SCIENTIFIC.fullmatch(text):
         amount = float(text)
-    elif match := _PRICE.fullmatch(text.strip()):
+    elif match := _PRICE.fullmatch(text.strip().translate(_HALF_WIDTH)):
         before, digits, after, code = match.groups("")
         currency = read_currency(code) or read_currency(after) or read_currency(before) or currency
         amount = _amount(digits.strip(), currency or before or after)
@@ -114,6 +118,8 @@ def _read_moment(text: str, is_end: bool) -> float | None:
 
 def _readings(text: str) -> set[datetime]:
     """Every moment that the text could mean. Two defaults show up a missing year, month or day."""
+    if re.fullmatch(r"[45]\d{4}", text):  # a spreadsheet's count of days, for the years 2009 to 2064
+        return {datetime(1899, 12, 30, tzinfo=UTC) + timedelta(days=int(text))}
     if re.match(r"\d{4}", text):
         day_first = [False]
     elif re.match(r"\d\d?\.\d\d?\.", text):

@@ -1,6 +1,7 @@
 """Shopify's product export, with its old or new headers. A product's rows share a handle."""
 
 import hashlib
+import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -48,11 +49,11 @@ _VARIANT_FIELDS = (
 def _records(table: Table) -> Records:
     with Shelf[Record]() as products, Shelf[tuple[float, str]]() as photos, Shelf[None]() as skus:
         for row in look_ahead(table.records()):
-            handle = text_of(row, "item_group_id")
+            handle = _handle(row)
             if "title" in row.fields:
                 products.add(handle, row)
             if photo := text_of(row, "image_link"):
-                position = text_of(row, "image_position")
+                position = text_of(row, "image_position").removesuffix(".0")
                 photos.add(handle, (float(position) if position.isdecimal() else float("inf"), photo))
             if sku := text_of(row, "id"):
                 skus.add(sku, None)
@@ -65,13 +66,18 @@ def _records(table: Table) -> Records:
         for record in table.records():
             if isinstance(record, Problem):
                 yield record
-            elif not (handle := text_of(record, "item_group_id")):
+            elif not (handle := _handle(record)):
                 yield Problem("The row has no handle.", record.line, None)
             elif record.line == product(handle).line or _is_variant(record):
                 sku = text_of(record, "id")
                 # Shopify lets variants share a SKU, which then identifies none of them.
                 own_sku = sku if sku and len(skus.get(sku, 2)) < 2 else ""
                 yield _variant(record, product(handle), own_sku, table.binding.columns)
+
+
+def _handle(row: Record) -> str:
+    """Shopify keeps handles in lower case, however a row spells them."""
+    return unicodedata.normalize("NFKC", text_of(row, "item_group_id")).lower()
 
 
 def _is_variant(row: Record) -> bool:

@@ -1,5 +1,6 @@
 """Feeds with a header: finding it, telling whose export it is, and naming each row's cells."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ from recsys_plugin.domain import Problem
 from recsys_plugin.errors import FeedError
 
 MAX_HEADER_LINE = 50
+
+# A spreadsheet's closing row of sums is no product.
+_TOTALS = frozenset({"total", "total:", "totals", "grand total", "sum", "summe", "gesamt", "итого"})
+_HAS_LETTER = re.compile(r"[^\W\d]").search
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +39,8 @@ class Table:
                 continue
             line, cells = row
             if not any(map(str.strip, cells)) or (cells[:2] == start and cells == self.header):
+                continue
+            if cells[0].lower() in _TOTALS and not any(map(_HAS_LETTER, cells[1:])):
                 continue
             if len(cells) == width:
                 yield self.binding.record(line, cells)

@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from functools import lru_cache
 
 from indexing.feeds.entries import Cell, first, parts
@@ -19,6 +20,10 @@ _SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 _FORMULA_TEXT = re.compile(r'="([^"]*)"')  # how exports stop a spreadsheet from dropping zeros
 _BEFORE_URL = re.compile(r"[\s,;|](?=https?://)", re.IGNORECASE)
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:")
+# What spreadsheets and databases print for a missing value. As a style, it would join unrelated products.
+_NO_VALUE = frozenset(
+    {"#N/A", "#REF!", "#VALUE!", "#NAME?", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan", "\\N", "-"}
+)
 
 _YES = "yes y true t on x ja oui si sí sim да wahr vrai verdadero истина"
 _NO = "no n false f off nein non não нет falsch faux falso ложь"
@@ -61,21 +66,30 @@ def read_id(cell: Cell) -> str:
     if not text.isprintable() and (_UNSTORABLE.search(text) or "\n" in text or "\r" in text):
         raise UnreadableError("holds a line break or control character")
     _refuse_rounded(text)
-    return text
+    return "" if text in _NO_VALUE else text
 
 
 def read_gtin(cell: Cell) -> str:
     """14 digits. Shops keep their own codes in barcode columns too, so anything else is quietly no GTIN."""
     text = _unguarded(first(cell)).lstrip("'")
-    if not text.isdigit():
-        _refuse_rounded(text)
-        text = text.partition(",")[0].replace(" ", "").replace("-", "")
+    if not (text.isascii() and text.isdigit()):
+        text = _gtin_digits(unicodedata.normalize("NFKC", text[:100]))
     if not (text.isascii() and text.isdigit() and len(text) in (8, 11, 12, 13, 14)):  # 11: a UPC less its first zero
         return ""
     digits = text.zfill(14)
     codes = digits.encode()
     checksum = 3 * sum(codes[::2]) + sum(codes[1::2]) - 28 * ord("0")
     return digits if checksum % 10 == 0 and digits.strip("0") else ""
+
+
+def _gtin_digits(text: str) -> str:
+    """Undo a spreadsheet's number format, or take the first of a list."""
+    mantissa, _, exponent = re.sub("[.,]", "", text.upper()).partition("E+")
+    if exponent == str(len(mantissa) - 1):  # every digit is still there
+        return mantissa
+    _refuse_rounded(text)
+    text = re.sub(r"[.,]0{1,2}$", "", text)
+    return re.sub(r"[\s.,'-]", "", re.split(r"(?<=\d{8})[,;]", text)[0])
 
 
 def _unguarded(text: str) -> str:

@@ -92,6 +92,7 @@ def _meta_columns(header: Sequence[str]) -> dict[str, str]:
 def _tidy(row: Record, attributes: list[list[str]], metas: dict[str, str]) -> Record:
     """Rewrite the row's lists and attributes in place."""
     fields = row.fields
+    fields["post_id"] = text_of(row, "post_id").removesuffix(".0")  # a whole number, whatever re-saved the file
     fields["id"] = text_of(row, "id") or text_of(row, "post_id")
     if "summary" in fields:
         fields.setdefault("description", fields["summary"])
