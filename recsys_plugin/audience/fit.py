@@ -11,10 +11,10 @@ from recsys_plugin.audience.tags import ANYONE, Tags
 from recsys_plugin.domain import AGE_BANDS, GENDERS, AgeBand, Bools, Floats, Gender, MonthRange, Strictness
 
 # Look-alikes share their tagging errors, so doubt is ranked, not cut: these weigh log P(suits) against the cosine.
-AGE_WEIGHT = 0.2
+AGE_WEIGHT = 0.4
 GENDER_WEIGHT = 0.08
 
-_LOWER = 0.3
+_LOWER = 0.7
 # Rows: who it is for. Columns: who the item is made for. 1 suits, _LOWER ranks lower, 0 is removed.
 _AGE_SUITS = np.array(
     [
@@ -32,7 +32,7 @@ _OTHER_SIZES = 0.5  # what is left of the fit when the sizes are for other ages
 _FLOOR = 1e-4
 
 # An item is removed when its chance of being allowed, relative to the best that an item can have, is under this.
-_CUT_OFF = {Strictness.RELAXED: 0.001, Strictness.STANDARD: 0.03, Strictness.STRICT: 0.75, Strictness.CONFIRMED: 0.75}
+_CUT_OFF = {Strictness.RELAXED: 0.001, Strictness.STANDARD: 0.03, Strictness.STRICT: 0.55, Strictness.CONFIRMED: 0.75}
 _INTIMATE_CERTAINTY = 0.95
 _MINOR = np.array([1, 1, 1, 0, 0], np.float32)
 _ADULT = np.array([0, 0, 0, 1, 0], np.float32)

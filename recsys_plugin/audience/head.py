@@ -6,8 +6,10 @@ from typing import Self
 import numpy as np
 
 from recsys_plugin.audience.prompts import PromptVectors, pack, unpack
-from recsys_plugin.audience.zero_shot import Question, Reading, chunks, read_prompts, sigmoid
+from recsys_plugin.audience.zero_shot import Reading, chunks, read_prompts, sigmoid
 from recsys_plugin.domain import Floats, Ints
+
+_TYPICAL_DECAY = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +36,13 @@ def nearness(vectors: Floats, landmarks: Floats, sharpness: float) -> Floats:
     exponents = vectors @ landmarks.T
     exponents -= 1
     exponents *= sharpness
-    return np.exp(exponents, out=exponents)
+    np.exp(exponents, out=exponents)
+    return exponents
+
+
+def sharpness_for(vectors: Floats) -> float:
+    """The kernel's sharpness that gives two typical photos of a shop the same nearness in every shop."""
+    return _TYPICAL_DECAY / max(float(vectors.var(axis=0).sum()), 0.05)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,4 +92,4 @@ class Head:
     def from_bytes(cls, stored: bytes) -> Self:
         arrays = unpack(stored)
         prompts = PromptVectors.from_bytes(arrays.pop("prompts").tobytes())
-        return cls(prompts, Learnt(**arrays | {"sharpness": float(arrays["sharpness"])}) if arrays else None)
+        return cls(prompts, Learnt(sharpness=float(arrays.pop("sharpness")), **arrays) if arrays else None)

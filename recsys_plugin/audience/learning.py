@@ -6,8 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from recsys_plugin.audience.fitting import calibrate, fit_labels, fit_shares, log_loss, selection_shift
-from recsys_plugin.audience.head import Head, Learnt, Looks, nearness
+from recsys_plugin.audience.fitting import (
+    calibrate,
+    fit_labels,
+    fit_shares,
+    log_loss,
+    selection_shift,
+    shift_within,
+    young_offset,
+)
+from recsys_plugin.audience.head import Head, Learnt, Looks, nearness, sharpness_for
 from recsys_plugin.audience.prompts import PromptVectors
 from recsys_plugin.audience.zero_shot import Question, Reading, read_prompts, sigmoid
 from recsys_plugin.domain import GENDERS, Bools, Floats, Gender, Ints
@@ -16,14 +24,15 @@ MAX_EXAMPLES = 20_000
 
 _FOLDS = 5
 _MAX_LANDMARKS = 1024
-_KERNEL_DECAY = 1.5  # two typical products of the shop have a nearness of e to the minus this
 # Prior standard deviations, in logits, of (the prompts' slope, the bias, the landmarks' pull).
-_SHARE_SPREADS = (0.0, 3.0, 1.0)
+_SHARE_SPREADS = (0.0, 3.0, 0.8)
 _LABEL_SPREADS = (0.3, 1.0, 4.0)
 _SHARE_ROWS = 1000  # unlabelled products repeat the prompts' errors, so more of them count as no more than this
-_KEEP = 1.0
 _SHOP_WIDE = [Question.YOUNG, Question.MALE]  # where shops differ in their mix, and in what they label
 _MAX_DRIFT = 0.05
+_GENDER_WORTH = 0.1
+_TAUGHT = 0.5
+_SELECTION_ROUNDS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,8 +79,27 @@ def held_out_looks(examples: Examples, prompts: PromptVectors) -> Looks:
 
 
 def teaching_order(head: Head, examples: Examples, count: int) -> Ints:
-    rows = np.flatnonzero(~examples.age_bands.any(axis=1) & ~examples.all_ages)
-    return rows[np.argsort(head.read(examples.vectors[rows]).age.max(axis=1))[:count]]
+    """Up to `count` rows that lack an age or a gender, one for each style, the most instructive first.
+
+    Each is the most doubtful row left, and choosing it lowers the worth of its look-alikes.
+    """
+    looks = head.read(examples.vectors)
+    young, male = looks.age[:, :2].sum(axis=1), looks.gender[:, 1] / looks.gender[:, :2].sum(axis=1)
+    worth = ~examples.age_bands.any(axis=1) * young * (1 - young) + _GENDER_WORTH * (examples.genders < 0) * male * (
+        1 - male
+    )
+    worth = worth * looks.has_audience * ~examples.all_ages
+    if not worth.any():
+        return np.empty(0, np.int64)
+    vectors = np.asarray(examples.vectors, np.float32)
+    sharpness = 4 * sharpness_for(vectors)  # only close look-alikes
+    chosen: list[int] = []
+    while len(chosen) < count and worth.any():
+        row = int(worth.argmax())
+        chosen.append(row)
+        worth *= 1 - _TAUGHT * nearness(vectors, vectors[row : row + 1], sharpness)[:, 0]
+        worth[examples.styles == examples.styles[row]] = 0
+    return np.array(chosen, np.int64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +109,7 @@ class _Shop:
     vectors: Floats
     reading: Reading
     keys: Ints  # a hash of each vector, which stays the same from one refit to the next
-    style_keys: Ints
+    folds: Ints
     worn: Bools
     answered: Bools  # (n, questions)
     yes: Bools
@@ -96,7 +124,7 @@ class _Shop:
         style_keys = np.zeros(styles.max() + 1, np.int64)
         np.add.at(style_keys, styles, keys)
         worn = reading.logits[:, Question.HAS_AUDIENCE] > 0
-        return cls(vectors, reading, keys, style_keys[styles], worn, *_answers(examples, worn))
+        return cls(vectors, reading, keys, style_keys[styles] % _FOLDS, worn, *_answers(examples, worn))
 
     def loss(self, logits: Floats) -> float | None:
         labelled = int(self.answered.any(axis=1).sum())
@@ -143,7 +171,7 @@ class _Basis:
         distinct = np.unique(shop.keys, return_index=True)[1]
         rows = distinct[np.argsort(~shop.answered[distinct].any(axis=1), kind="stable")][:_MAX_LANDMARKS]
         landmarks = shop.vectors[rows]
-        sharpness = _KERNEL_DECAY / max(float(shop.vectors.var(axis=0).sum()), 0.05)
+        sharpness = sharpness_for(shop.vectors)
         sizes, directions = np.linalg.eigh(nearness(landmarks, landmarks, sharpness))
         kept = sizes > 1e-3
         to_pulls = directions[:, kept] / np.sqrt(sizes[kept])
@@ -173,38 +201,55 @@ def _learn(shop: _Shop) -> tuple[Learnt, Floats]:
 
 def _learn_question(shop: _Shop, basis: _Basis, question: Question) -> tuple[Floats, Floats]:
     """Weights for (the prompts' logit, 1, the basis' features), and the held-out logits."""
-    prompted, answered = shop.reading.logits[:, question], shop.answered[:, question]
+    prompted, answered, yes = shop.reading.logits[:, question], shop.answered[:, question], shop.yes[:, question]
     features = np.column_stack([prompted, np.ones_like(prompted), basis.features])
-    weights = np.zeros(features.shape[1], np.float32)
-    weights[0] = 1
-    if question in _SHOP_WIDE and shop.worn.any():
-        spreads = _spreads(_SHARE_SPREADS, basis)
-        weight = min(1, _SHARE_ROWS / int(shop.worn.sum()))
-        weights += spreads * fit_shares(features[shop.worn] * spreads, prompted[shop.worn], weight)
+    prior = _learn_without_labels(features[shop.worn], question)
+    label_free = features @ prior
     if not answered.any():
-        return weights, features @ weights
+        return prior, label_free
 
-    # One fit for each fold without that fold's labels, and a last one with all of them.
-    labelled, yes, folds = features[answered], shop.yes[answered, question], shop.style_keys[answered] % _FOLDS
-    spreads = _spreads(_LABEL_SPREADS, basis)
-    used = folds[:, None] != np.arange(_FOLDS + 1)
-    fits = weights[:, None] + spreads[:, None] * fit_labels(labelled * spreads, labelled @ weights, yes, used)
-    unseen = (labelled @ fits)[np.arange(len(folds)), folds]
-
-    slope, bias = calibrate(unseen, yes)
-    weights = slope * fits[:, -1]
+    weights, unseen = _cross_fit(features[answered], prior, yes[answered], shop.folds[answered])
+    slope, bias = calibrate(unseen, yes[answered])
+    weights *= slope
     weights[1] += bias
     logits = features @ weights
     logits[answered] = slope * unseen + bias
-    if question in _SHOP_WIDE:
-        shift = selection_shift(logits[shop.worn], answered[shop.worn])
-        weights[1] += shift
-        logits[~answered] += shift
+
+    worn = shop.worn
+    shift = selection_shift(logits[worn], label_free[worn], answered[worn], yes[worn]) if question in _SHOP_WIDE else 0
+    if not shift:
+        return weights, logits
+    # Having no label is itself evidence here, so the unlabelled products teach too, each by its present guess.
+    for _ in range(_SELECTION_ROUNDS):
+        guesses = np.where(answered, yes, sigmoid(logits + shift))[worn]
+        weights, logits[worn] = _cross_fit(features[worn], prior, guesses, shop.folds[worn])
+        shift = shift_within(guesses, ~answered[worn])
+    weights[1] += shift
+    logits += np.where(answered, shift_within(guesses, answered[worn]), shift)
     return weights, logits
 
 
-def _spreads(spreads: tuple[float, float, float], basis: _Basis) -> Floats:
-    return np.repeat(np.array(spreads, np.float32), [1, 1, basis.features.shape[1]])
+def _cross_fit(features: Floats, prior: Floats, yes: Bools | Floats, folds: Ints) -> tuple[Floats, Floats]:
+    """Weights fitted on all rows, and each row's logit from a fit without its fold."""
+    spreads = _spreads(_LABEL_SPREADS, features)
+    used = folds[:, None] != np.arange(_FOLDS + 1)
+    fits = prior[:, None] + spreads[:, None] * fit_labels(features * spreads, features @ prior, yes, used)
+    return fits[:, -1], (features @ fits)[np.arange(len(folds)), folds]
+
+
+def _learn_without_labels(features: Floats, question: Question) -> Floats:
+    weights = np.zeros(features.shape[1], np.float32)
+    weights[0] = 1
+    if question not in _SHOP_WIDE or not len(features):
+        return weights
+    if question is Question.YOUNG:
+        weights[1] = young_offset(features[:, 0])
+    spreads = _spreads(_SHARE_SPREADS, features)
+    return weights + spreads * fit_shares(features * spreads, features @ weights, min(1, _SHARE_ROWS / len(features)))
+
+
+def _spreads(spreads: tuple[float, float, float], features: Floats) -> Floats:
+    return np.repeat(np.array(spreads, np.float32), [1, 1, features.shape[1] - 2])
 
 
 def _held_out_by(live: Learnt, shop: _Shop) -> Floats:

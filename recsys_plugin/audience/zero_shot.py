@@ -16,10 +16,9 @@ _CLIP_SCALE = np.float32(100)
 _CHUNK_ROWS = 2048
 _MAX_LOGIT = 12  # keeps every probability away from 0 and 1 in float32
 
-_YOUNG_OFFSET = 0.8
-_YOUNG_SLOPE = 0.9
+_YOUNG_OFFSET = 0.3
+_YOUNG_SLOPE = 0.8
 _MALE_SLOPE = 1.5
-_MALE_OFFSET = 0.0
 _PERSON_WEIGHT = 0.5  # against the garment, where the photo shows someone
 _YOUNG_LOGIT_OF_A_TOY = 4
 _YOUNG_LOGIT_WITH_A_PARENT = 1.5
@@ -60,8 +59,9 @@ def _read(prompts: PromptVectors, vectors: Floats) -> tuple[Floats, Floats, Floa
     worn = np.maximum(best(wear), best(match("other_wear")))
     intimate, toy = best(match("intimate")), best(match("toy"))
     thing = np.maximum(best(match("thing")), best(match("thing_in_use")))
-    on_a_person = prompts.groups["worn"].mean(axis=(0, 1)) - prompts.groups["unworn"].mean(axis=(0, 1))
-    shows_person = _leads(_CLIP_SCALE * (vectors @ on_a_person), by=-1.5)
+    on_a_person = match("worn")
+    modelled = np.maximum(best(on_a_person), best(person))
+    shows_person = _leads(on_a_person.mean(axis=(0, 1)) - match("unworn").mean(axis=(0, 1)), by=-1.5)
 
     # A model's looks say whom the garment is for, unless the model is a parent showing off the child's.
     with_parent = shows_person * _leads(best(match("parent")) - best(person), by=0)
@@ -78,9 +78,11 @@ def _read(prompts: PromptVectors, vectors: Floats) -> tuple[Floats, Floats, Floa
     logits[:, Question.YOUNG] = young
     logits[:, Question.BABY] = _log_sum(by_age[:2]) - _log_sum(by_age[2:4]) - 1
     logits[:, Question.TEEN] = _TEEN_LOGIT
-    logits[:, Question.MALE] = _MALE_SLOPE * (_log_sum(by_gender[1::2]) - _log_sum(by_gender[::2]) - _MALE_OFFSET)
+    logits[:, Question.MALE] = _MALE_SLOPE * (_log_sum(by_gender[1::2]) - _log_sum(by_gender[::2]))
     logits[:, Question.UNISEX] = _UNISEX_LOGIT
-    logits[:, Question.HAS_AUDIENCE] = 1.5 * (np.maximum(np.maximum(worn, intimate) - 2, toy - 0.5) - thing)
+    logits[:, Question.HAS_AUDIENCE] = 1.5 * (
+        np.max([worn - 2, intimate - 2, toy - 0.5, modelled - 0.5], axis=0) - thing
+    )
     return logits, shows_person, _leads(intimate - np.max([worn, toy, thing], axis=0), by=1)
 
 
