@@ -161,7 +161,7 @@ def _cut_out(photo: Image.Image) -> Box | None:
     backdrop = Image.new("RGB", small.size, small.getpixel((0, 0)))
     subject = ImageChops.difference(small, backdrop).convert("L").point(lambda level: level > _BACKDROP_LEVELS)
     box = subject.getbbox()
-    if box is None or box[1] == 0 or np.mean(subject.crop(box)) > _FRAMED_PHOTO_SHARE:
+    if box is None or box[1] == 0 or np.asarray(subject.crop(box)).mean() > _FRAMED_PHOTO_SHARE:
         return None
     return clamp([at * step for at in box], photo.size)
 

@@ -59,7 +59,7 @@ def network_input(pixels: Pixels | None, side: int) -> Floats:
 
 def normalised(pixels: Pixels) -> Floats:
     """ImageNet's normalisation, with the channels first."""
-    return ((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_STD).astype(np.float32).transpose(2, 0, 1)
+    return np.asarray((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_STD, np.float32).transpose(2, 0, 1)
 
 
 def _black_out(pixels: Pixels, cut_from: Box, box: Box, edge_share: float) -> None:

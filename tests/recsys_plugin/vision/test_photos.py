@@ -2,6 +2,7 @@ import struct
 import zlib
 from contextlib import suppress
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -46,6 +47,14 @@ def test_a_photo_is_turned_upright_once_and_loses_its_metadata(file_format):
     photo = decode_photo(saved(red_over_blue(), file_format, exif=exif))
     assert (photo.size, colour(photo), colour(photo, (30, 2))) == ((32, 64), BLUE, RED)
     assert not photo.getexif()
+
+
+def test_a_phones_heic_is_turned_upright():
+    data = Path(__file__).with_name("turned.heic").read_bytes()  # `red_over_blue` with orientation 6
+    photo = decode_photo(data, min_side_pixels=32)
+    assert (photo.size, colour(photo), colour(photo, (30, 2))) == ((32, 64), BLUE, RED)
+    with pytest.raises(PhotoError, match="cut off"):
+        decode_photo(data[:-40])
 
 
 @pytest.mark.parametrize(
