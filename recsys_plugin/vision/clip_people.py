@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageOps
 
 from recsys_plugin.domain import AGE_BANDS, Box, Floats, Person, age_band_of
 from recsys_plugin.vision.detections import Detection, Detector, clamp, top_of
@@ -23,6 +23,15 @@ _LIFE_STAGES = {  # by the age at which each starts
     45: "middle-aged",
     65: "old",
 }
+_MALE_AND_FEMALE = (
+    ("a photo of a male", "a photo of a female"),
+    ("a photo of a boy", "a photo of a girl"),
+    ("a photo of a man", "a photo of a woman"),
+    ("a male face", "a female face"),
+    ("a masculine face", "a feminine face"),
+    ("a photo of him", "a photo of her"),
+    ("my son", "my daughter"),
+)
 
 # CLIP attends far more to a garment than to whether it is worn. Both sides name the same garments, which cancel out.
 _SOMEONE = (
@@ -79,6 +88,7 @@ _FRAMED_PHOTO_SHARE = 0.92  # what fills more of its box is a whole scene inside
 @dataclass(frozen=True, slots=True)
 class _Prompts:
     people: Floats  # (ages, male and female, dimensions)
+    female: Floats  # the direction from male to female, at any age
     someone: Floats
     presence: Floats  # the direction from nobody to someone
     goods: Floats
@@ -92,7 +102,7 @@ class ClipEstimator:
         self._prompts = Lazy(self._embed_prompts)
 
     def estimate(self, photo: Image.Image, subject: Detection, others: Sequence[Detection]) -> Person | None:
-        vectors = self.embed([photo.crop(top_of(subject.body)), photo.crop(subject.body)] if subject.body else [photo])
+        vectors = self.embed(_crops(photo, subject.body) if subject.body else [photo])
         if self.presence(vectors[0]) < _HAS_A_HEAD:  # DETR takes many an empty garment for a person
             return None
         (person,) = self.read_vectors(_unit(vectors.mean(axis=0, keepdims=True)))
@@ -100,11 +110,13 @@ class ClipEstimator:
 
     def read_vectors(self, vectors: Floats) -> list[Person]:
         """One person without a box for each unit vector, taking for granted that its photo shows someone."""
-        odds = np.exp(_CLIP_SCALE * np.einsum("nd,agd->nag", vectors, self._prompts.get().people, dtype=np.float64))
-        joint = odds / odds.sum(axis=(1, 2), keepdims=True)
-        ages = joint.sum(axis=2)
+        prompts = self._prompts.get()
+        odds = np.exp(_CLIP_SCALE * np.einsum("nd,agd->nag", vectors, prompts.people, dtype=np.float64))
+        ages = odds.sum(axis=2) / odds.sum(axis=(1, 2))[:, None]
+        male_odds, female_odds = odds.sum(axis=1).T
+        female_logits = (np.log(female_odds / male_odds) + _CLIP_SCALE * vectors @ prompts.female) / 2
         bands = ages @ np.array([[age_band_of(years) is band for band in AGE_BANDS] for years in _AGES])
-        rows = zip((ages @ _AGES).tolist(), bands.tolist(), joint[..., 1].sum(axis=1).tolist(), strict=True)
+        rows = zip((ages @ _AGES).tolist(), bands.tolist(), (1 / (1 + np.exp(-female_logits))).tolist(), strict=True)
         return [Person(years, tuple(probabilities), female) for years, probabilities, female in rows]
 
     def embed(self, crops: Sequence[Image.Image]) -> Floats:
@@ -130,8 +142,10 @@ class ClipEstimator:
         embed = self._encoder.embed_texts
         wordings = embed([text for years in _AGES for female in (False, True) for text in _describe(years, female)])
         people = _unit(wordings.reshape(len(_AGES), 2, -1, wordings.shape[1]).mean(axis=2))
+        male, female = (embed(texts).mean(axis=0) for texts in zip(*_MALE_AND_FEMALE, strict=True))
         someone = embed(_SOMEONE)
-        return _Prompts(people, someone, someone.mean(axis=0) - embed(_NOBODY).mean(axis=0), embed(_GOODS))
+        presence = someone.mean(axis=0) - embed(_NOBODY).mean(axis=0)
+        return _Prompts(people, female - male, someone, presence, embed(_GOODS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +166,14 @@ class ScreenedDetector:
         if cut_out and self.clip.presence(self.clip.embed([photo.crop(top_of(cut_out))])[0]) < _HAS_A_HEAD:
             return []
         return self.detector.detect(photo)
+
+
+def _crops(photo: Image.Image, body: Box) -> list[Image.Image]:
+    """Head and shoulders, a mirrored closer look at the head, and the whole body."""
+    bust = photo.crop(top_of(body))
+    margin = bust.width * 3 // 20
+    head = bust.crop((margin, margin // 2, bust.width - margin, bust.height - margin * 3 // 2))
+    return [bust, ImageOps.mirror(head), photo.crop(body)]
 
 
 def _cut_out(photo: Image.Image) -> Box | None:
