@@ -30,9 +30,10 @@ _LABEL_SPREADS = (0.3, 1.0, 4.0)
 _SHARE_ROWS = 1000  # unlabelled products repeat the prompts' errors, so more of them count as no more than this
 _SHOP_WIDE = [Question.YOUNG, Question.MALE]  # where shops differ in their mix, and in what they label
 _MAX_DRIFT = 0.05
-_GENDER_WORTH = 0.1
-_TAUGHT = 0.5
-_SELECTION_ROUNDS = 3
+_LABELS_TO_KEEP_ZERO_SHOT = 50
+_GENDER_WORTH = 0.1  # of doubt about gender in the review queue, against doubt about age
+_TAUGHT = 0.5  # the share of a product's worth that labelling its twin takes away
+_SELECTION_ROUNDS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ class Refit:
     head: Head  # the live head when the refit is not accepted
     accepted: bool
     loss: float | None  # None without labels
-    live_loss: float | None  # also None when the live head was not fitted to products like these
+    live_loss: float | None  # also None when the labels cannot speak for the live head
 
 
 def refit(examples: Examples, live: Head) -> Refit:
@@ -62,10 +63,8 @@ def refit(examples: Examples, live: Head) -> Refit:
         return Refit(live, False, None, None)
     shop = _Shop.of(examples, live.prompts)
     learnt, held_out = _learn(shop)
-    loss, live_loss = shop.loss(held_out), None
-    # Labels cannot speak for a head on products unlike those that it was fitted for, such as a new children's range.
-    if live.learnt and np.abs(live.learnt.unlabelled_mix - learnt.unlabelled_mix).max() <= _MAX_DRIFT:
-        live_loss = shop.loss(_held_out_by(live.learnt, shop))
+    loss = shop.loss(held_out)
+    live_loss = shop.loss(_held_out_by(live, shop)) if _labels_speak_for(live, learnt) else None
     accepted = loss is None or live_loss is None or loss <= live_loss + 1e-6
     return Refit(Head(live.prompts, learnt) if accepted else live, accepted, loss, live_loss)
 
@@ -133,7 +132,7 @@ class _Shop:
     def unlabelled_mix(self) -> Floats:
         guesses = sigmoid(self.reading.logits[:, _SHOP_WIDE])
         unlabelled = ~self.answered[:, _SHOP_WIDE]
-        padding = 50  # average products, so that a few unlabelled ones do not swing it
+        padding = 200  # average products, so that a few unlabelled ones do not swing it
         total = (guesses * unlabelled).sum(axis=0) + padding * guesses.mean(axis=0)
         return np.asarray(total / (unlabelled.sum(axis=0) + padding), np.float32)
 
@@ -252,9 +251,21 @@ def _spreads(spreads: tuple[float, float, float], features: Floats) -> Floats:
     return np.repeat(np.array(spreads, np.float32), [1, 1, features.shape[1] - 2])
 
 
-def _held_out_by(live: Learnt, shop: _Shop) -> Floats:
+def _labels_speak_for(live: Head, successor: Learnt) -> bool:
+    """Whether a good score on the labels would show that the live head suits the unlabelled products too.
+
+    It would not on products unlike those that the head was fitted for, such as a new children's range.
+    """
+    if live.learnt is None:
+        return len(successor.seen_keys) >= _LABELS_TO_KEEP_ZERO_SHOT
+    return bool(np.abs(live.learnt.unlabelled_mix - successor.unlabelled_mix).max() <= _MAX_DRIFT)
+
+
+def _held_out_by(live: Head, shop: _Shop) -> Floats:
     """The live head's logits, with those for the labels that it saw replaced by what it said without them."""
-    logits = live.correct(shop.reading.logits, shop.vectors)
-    seen = np.isin(shop.keys, live.seen_keys)
-    logits[seen] = live.seen_logits[np.searchsorted(live.seen_keys, shop.keys[seen])]
+    if live.learnt is None:
+        return shop.reading.logits
+    logits = live.learnt.correct(shop.reading.logits, shop.vectors)
+    seen = np.isin(shop.keys, live.learnt.seen_keys)
+    logits[seen] = live.learnt.seen_logits[np.searchsorted(live.learnt.seen_keys, shop.keys[seen])]
     return logits
