@@ -12,7 +12,7 @@ ATTRIBUTE_VALUES: dict[str, tuple[str, ...]] = {
     name: tuple(attribute_words(name)) for name in ("garment", "color", "pattern")
 }
 
-SAME_GARMENT_BONUS = 0.06
+SAME_GARMENT_BONUS = 0.05
 """Added to an item's score when its garment type is known and is the viewed product's."""
 
 _SURE = 0.4  # the least probability at which a value is given

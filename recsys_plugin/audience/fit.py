@@ -1,8 +1,10 @@
 """The guard: how well items suit the people that a request is for. Every route goes through `Guard.judge`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +13,10 @@ from recsys_plugin.audience.tags import ANYONE, Tags
 from recsys_plugin.domain import AGE_BANDS, GENDERS, AgeBand, Bools, Floats, Gender, MonthRange, Strictness
 
 # Look-alikes share their tagging errors, so doubt is ranked, not cut: these weigh log P(suits) against the cosine.
-AGE_WEIGHT = 0.4
+AGE_WEIGHT = 0.5
 GENDER_WEIGHT = 0.08
 
-_LOWER = 0.7
+_LOWER = 0.75
 # Rows: who it is for. Columns: who the item is made for. 1 suits, _LOWER ranks lower, 0 is removed.
 _AGE_SUITS = np.array(
     [
@@ -58,14 +60,39 @@ class Wearer:
     age_from: str | None = None  # "request", "product", "photo" or "shopper"
     gender_from: str | None = None
 
+    @classmethod
+    def certain(
+        cls, age_bands: Collection[AgeBand], gender: Gender | None, origin: str, months: MonthRange | None = None
+    ) -> Self:
+        """Someone who is said to be in one of these bands, of this gender. Either may be left out."""
+        return cls(
+            (*((band in age_bands) / len(age_bands) for band in AGE_BANDS), 0) if age_bands else cls.age,
+            tuple(float(gender is each) for each in GENDERS) if gender else cls.gender,
+            months,
+            origin if age_bands else None,
+            origin if gender else None,
+        )
+
+    def completed_by(self, other: "Wearer") -> "Wearer":
+        """With the other's age if this has none, and likewise the gender."""
+        aged, gendered = self if self.age_from else other, self if self.gender_from else other
+        return Wearer(aged.age, gendered.gender, aged.months, aged.age_from, gendered.gender_from)
+
+    def without_age(self) -> "Wearer":
+        return Wearer(gender=self.gender, gender_from=self.gender_from)
+
+    @property
+    def is_minor(self) -> bool:
+        return sum(self.age[: AGE_BANDS.index(AgeBand.ADULT)]) > 0.5
+
     @property
     def age_band(self) -> AgeBand | None:
         """The likeliest band, or None when no age is more likely than not."""
-        return None if self.age[ANYONE] > 0.5 else AGE_BANDS[int(np.argmax(self.age[:ANYONE]))]
+        return None if self.age[ANYONE] > 0.5 else AGE_BANDS[self.age.index(max(self.age[:ANYONE]))]
 
     @property
     def likely_gender(self) -> Gender | None:
-        return GENDERS[int(np.argmax(self.gender))] if self.gender_from else None
+        return GENDERS[self.gender.index(max(self.gender))] if self.gender_from else None
 
 
 @dataclass(frozen=True, slots=True)

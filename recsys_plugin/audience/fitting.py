@@ -12,10 +12,10 @@ from recsys_plugin.domain import Bools, Floats
 _Numbers: TypeAlias = NDArray[np.floating[Any]]
 _Loss: TypeAlias = Callable[[_Numbers], tuple[float, _Numbers]]
 
-_MAX_STEPS = 200
+_MAX_STEPS = 100
 _DOUBT_WIDTHS = (0.5, 1.5)  # in logits
 _ALL_YOUNG = 0.9
-_TYPICAL_ADULT_LOGIT = -1.25
+_TYPICAL_ADULT_LOGIT = -1.33
 _OFFSET_SLOPE = 2.0
 _OFFSET_RANGE = (-1.4, 0.75)
 _CALIBRATION_SPREAD = (0.3, 0.3)  # of the slope around 1 and of the bias around 0
