@@ -38,6 +38,8 @@ GENDERS = tuple(Gender)
 
 BAND_STARTS_YEARS = (0, 3, 13, 18)
 
+MAX_LIST_ITEMS = 100
+
 
 def age_band_of(years: float) -> AgeBand:
     """The band of someone that old: 2.9 years is still a baby."""

@@ -1,5 +1,8 @@
 """The errors that a user can act on. Each message says what is wrong and how to fix it."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 
 class RecsysError(Exception):
     """Base of every error that this project raises on purpose."""
@@ -11,6 +14,10 @@ class InvalidInputError(RecsysError):
 
 class NotFoundError(RecsysError):
     """No product, job or other record has that id."""
+
+
+class ForbiddenError(RecsysError):
+    """The caller's key, or the shop's settings, do not allow this."""
 
 
 class ConflictError(RecsysError):
@@ -35,3 +42,17 @@ class UnavailableError(RecsysError):
 
 class ModelUnavailableError(UnavailableError):
     """A model's weights or its package cannot be had."""
+
+
+class DatabaseUnavailableError(UnavailableError):
+    """The database cannot be reached, or its disk is full."""
+
+
+def describe_invalid(errors: Iterable[Mapping[str, Any]], limit: int = 5) -> str:
+    """Pydantic's errors as one line that names each place. The values stay out, as they may be secret or huge."""
+    described = []
+    for error in list(errors)[:limit]:
+        place = ".".join(str(part)[:60] for part in error["loc"])
+        message = "unknown name" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+        described.append(f"{place}: {message}" if place else message)
+    return "; ".join(described)

@@ -1,10 +1,12 @@
 """Every setting, read from `RECSYS_*` variables or a `.env` file."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from recsys_plugin.errors import InvalidInputError, describe_invalid
 
 DEFAULT_ENCODER = "ViT-B-32-quickgelu/openai"
 
@@ -41,7 +43,18 @@ class Settings(BaseSettings):
         None, description="A folder with MiVOLO's and the detector's weights, used in place of a download."
     )
     lexicon_folder: Path | None = Field(None, description="A folder of the shop's own audience words, as TOML files.")
+    shopper_photos: bool = Field(False, description="Let shoppers' photos set their profiles.")
+    shopper_days: float = Field(90, gt=0, le=3650, description="How long a profile is kept after its last change.")
     device: str = Field("auto", description="Where models run: `auto` (CUDA where there is one), `cpu` or `cuda:N`.")
+
+    @classmethod
+    def load(cls) -> Self:
+        """From the environment, with a clear error for a value that cannot be used."""
+        try:
+            return cls()
+        except ValidationError as error:
+            errors = [{**each, "loc": [f"RECSYS_{each['loc'][0]}".upper()]} for each in error.errors()]
+            raise InvalidInputError(describe_invalid(errors)) from None
 
     @field_validator("home", "weights_folder", "lexicon_folder")
     @classmethod

@@ -41,6 +41,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_encoders"),
     )
     op.create_table(
+        "filter_tallies",
+        sa.Column("day", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("known", sa.BigInteger(), nullable=False),
+        sa.Column("unknown", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("day", name="pk_filter_tallies"),
+    )
+    op.create_table(
         "heads",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("encoder_id", sa.Integer(), nullable=False),
@@ -93,6 +100,17 @@ def upgrade() -> None:
     )
     op.create_index("ix_jobs_revision", "jobs", ["revision"])
     op.create_index("ix_jobs_state", "jobs", ["state"])
+    op.create_table(
+        "keys",
+        sa.Column("id", sa.String(length=16), nullable=False),
+        sa.Column("digest", sa.String(length=64), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("scope", sa.String(length=16), nullable=False),
+        sa.Column("origins", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("revoked_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_keys"),
+    )
     op.create_table(
         "leases",
         sa.Column("name", sa.String(length=64), nullable=False),
@@ -154,6 +172,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_products_content_hash", "products", ["content_hash"])
     op.create_index("ix_products_style_id", "products", ["style_id"])
+    op.create_table(
+        "rule_versions",
+        sa.Column("rule_id", sa.String(length=64), nullable=False),
+        sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("sequence", sa.BigInteger(), nullable=False),
+        sa.Column("definition", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("rule_id", "version", name="pk_rule_versions"),
+    )
     shop = op.create_table(
         "shop",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
@@ -169,6 +197,31 @@ def upgrade() -> None:
         sa.Column("rules_sequence", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("keys_sequence", sa.BigInteger(), server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_shop"),
+    )
+    op.create_table(
+        "shopper_uploads",
+        sa.Column("job_id", sa.String(length=32), nullable=False),
+        sa.Column("shopper_digest", sa.String(length=64), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("job_id", name="pk_shopper_uploads"),
+    )
+    op.create_index("ix_shopper_uploads_shopper_digest", "shopper_uploads", ["shopper_digest"])
+    op.create_table(
+        "shoppers",
+        sa.Column("digest", sa.String(length=64), nullable=False),
+        sa.Column("profile", sa.JSON(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name="pk_shoppers"),
+    )
+    op.create_index("ix_shoppers_expires_at", "shoppers", ["expires_at"])
+    op.create_table(
+        "sources",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("last_good_at", sa.Double(), nullable=True),
+        sa.Column("order", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("every_seconds", sa.Double(), nullable=True),
+        sa.Column("next_pull_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name="pk_sources"),
     )
     op.create_table(
         "thumbnails",

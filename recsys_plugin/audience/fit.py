@@ -30,7 +30,8 @@ _AGE_SUITS = np.array(
     np.float32,
 )
 _GENDER_SUITS = np.array([[1, 0, 1], [0, 1, 1], [1, 1, 1]], np.float32)
-_OTHER_SIZES = 0.5  # what is left of the fit when the sizes are for other ages
+_CAUTION = np.array([3, 3, 1, 1, 1], np.float32)  # in doubt about the wearer, adult wear for a child is the worse error
+_OTHER_SIZES = 0.7  # what is left of the fit when the sizes are for other ages
 _FLOOR = 1e-4
 
 # An item is removed when its chance of being allowed, relative to the best that an item can have, is under this.
@@ -124,7 +125,8 @@ class _Needs:
     def __init__(self, wearer: Wearer, filter_gender: bool) -> None:
         age = np.array(wearer.age, np.float32)
         self.months = wearer.months
-        self.age_suits = age @ _AGE_SUITS
+        cautious = age * _CAUTION
+        self.age_suits = cautious / cautious.sum() @ _AGE_SUITS
         self.gender_suits = np.array(wearer.gender if filter_gender else Wearer.gender, np.float32) @ _GENDER_SUITS
         # Doubt about the wearer lowers every item alike, so cut-offs are relative to the best band and gender.
         allowed = age @ (_AGE_SUITS > 0)

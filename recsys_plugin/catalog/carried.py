@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import partial
-from typing import BinaryIO
+from typing import IO
 
 from sqlalchemy import Connection, delete, select
 
@@ -12,7 +12,7 @@ from recsys_plugin.catalog.tables import carried_files
 _PART_BYTES = 8 * 2**20
 
 
-def carry(database: Database, owner_id: str, file: BinaryIO) -> None:
+def carry(database: Database, owner_id: str, file: IO[bytes]) -> None:
     """Store a file of any size, in short transactions."""
     for part, data in enumerate(iter(partial(file.read, _PART_BYTES), b"")):
         with database.write() as connection:
@@ -23,7 +23,7 @@ def put_part(connection: Connection, owner_id: str, data: bytes, part: int = 0) 
     put_rows(connection, carried_files, [{"owner_id": owner_id, "part": part, "data": data}])
 
 
-def copy_carried(connection: Connection, owner_id: str, file: BinaryIO) -> bool:
+def copy_carried(connection: Connection, owner_id: str, file: IO[bytes]) -> bool:
     """Write a carried file out. Gives False if there is none."""
     owned = carried_files.c.owner_id == owner_id
     parts = connection.scalars(select(carried_files.c.part).where(owned).order_by(carried_files.c.part)).all()

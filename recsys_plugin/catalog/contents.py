@@ -113,7 +113,10 @@ def store_sightings(connection: Connection, sightings: Sequence[Sighting]) -> No
         return
     connection.execute(
         update(contents).where(contents.c.hash == bindparam("content")),
-        [{"content": seen.content_hash, "people_model": seen.model, "people": dump_sighting(seen)} for seen in sightings],
+        [
+            {"content": seen.content_hash, "people_model": seen.model, "people": dump_sighting(seen)}
+            for seen in sightings
+        ],
     )
     styles = (
         select(products.c.style_id)

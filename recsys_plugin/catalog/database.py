@@ -1,7 +1,8 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Self, TypeVar
@@ -11,7 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from recsys_plugin.catalog import tables
 from recsys_plugin.catalog.schema import ensure_schema
-from recsys_plugin.errors import InvalidInputError, UnavailableError
+from recsys_plugin.errors import DatabaseUnavailableError, InvalidInputError
 from recsys_plugin.settings import Settings
 
 T = TypeVar("T")
@@ -19,6 +20,7 @@ T = TypeVar("T")
 IDS_PER_QUERY = 2000
 _SQLITE_BUSY_SECONDS = 120
 _POSTGRESQL_CONNECT_SECONDS = 5
+_PATIENCE_SECONDS = 60
 
 
 class Database:
@@ -51,6 +53,17 @@ class Database:
                 connection.execute(select(tables.shop.c.id).with_for_update())
             yield connection
 
+    def patiently(self, step: Callable[[], T]) -> T:
+        """Run a step that is safe to repeat, and wait for PostgreSQL if it is restarting."""
+        deadline = time.monotonic() + (0 if self._is_sqlite else _PATIENCE_SECONDS)
+        while True:
+            try:
+                return step()
+            except DatabaseUnavailableError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(1)
+
     @contextmanager
     def _exclusive(self) -> Iterator[Connection]:
         with self._connect() as connection:
@@ -66,7 +79,7 @@ class Database:
                 yield connection
         except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise UnavailableError(f"The database is unavailable: {cause}") from error
+            raise DatabaseUnavailableError(f"The database is unavailable: {cause}") from error
 
     def close(self) -> None:
         self._engine.dispose()

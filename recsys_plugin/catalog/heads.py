@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from recsys_plugin.catalog.changes import next_sequence
+from recsys_plugin.catalog.changes import ShopState, next_sequence
 from recsys_plugin.catalog.tables import encoders, heads, shop
 
 
@@ -54,3 +54,19 @@ def publish_head(connection: Connection, encoder_id: int, prompts_digest: str, p
     connection.execute(update(shop).values(head_id=head_id))
     connection.execute(delete(heads).where(heads.c.id != head_id))
     next_sequence(connection)
+
+
+def note_refit(connection: Connection, began: ShopState, style_count: int) -> None:
+    """Record a refit of the catalog as it `began`. The next is due when a hundredth of the styles have changed."""
+    connection.execute(
+        update(shop).values(
+            unfitted=shop.c.unfitted - began.unfitted,
+            refit_after=max(1, style_count // 100),
+            fitted_sequence=began.sequence,
+            fitted_at=time.time(),
+        )
+    )
+
+
+def request_refit(connection: Connection) -> None:
+    connection.execute(update(shop).values(unfitted=shop.c.unfitted + shop.c.refit_after))

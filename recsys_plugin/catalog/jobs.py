@@ -34,6 +34,7 @@ class FeedCounts:
     """What a feed held, and what that did to the catalog."""
 
     format: str = ""
+    rows: int = 0  # bad ones too
     products: int = 0
     styles: int = 0
     with_age: int = 0  # styles whose feed fields state it

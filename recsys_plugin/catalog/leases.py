@@ -12,6 +12,7 @@ from recsys_plugin.catalog.database import Database, put_rows
 from recsys_plugin.catalog.tables import leases
 from recsys_plugin.errors import UnavailableError
 
+WORKER_PREFIX = "worker "
 LEASE_SECONDS = 15.0
 _RENEW_SECONDS = 3.0
 
@@ -19,6 +20,12 @@ _RENEW_SECONDS = 3.0
 def live_leases() -> Select[str]:
     """The names of the leases that are held."""
     return select(leases.c.name).where(leases.c.expires_at > time.time())
+
+
+def live_workers(connection: Connection) -> list[str]:
+    """Each running worker holds a lease in its own name."""
+    names = connection.scalars(live_leases().where(leases.c.name.startswith(WORKER_PREFIX)))
+    return sorted(name.removeprefix(WORKER_PREFIX) for name in names)
 
 
 def is_held(connection: Connection, name: str) -> bool:

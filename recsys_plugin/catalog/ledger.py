@@ -12,10 +12,11 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, fun
 
 from recsys_plugin.catalog.carried import drop_carried
 from recsys_plugin.catalog.database import batches, put_rows
-from recsys_plugin.catalog.jobs import add_problems
+from recsys_plugin.catalog.jobs import add_problems, end_job, get_job
 from recsys_plugin.catalog.leases import live_leases
 from recsys_plugin.catalog.tables import contents, job_photos, jobs, photos, product_photos, products
 from recsys_plugin.domain import Problem
+from recsys_plugin.errors import ConflictError
 
 MAX_CRASHES = 3
 RETRY_DELAYS_SECONDS = (1, 4, 16)
@@ -64,6 +65,7 @@ class Failure:
     cause: str
     temporary: bool = False
     retry_after_seconds: float | None = None
+    held_back: bool = False  # the host had asked for a pause, so this was no attempt
 
 
 def _due(stage: Stage) -> ColumnElement[bool]:
@@ -126,7 +128,12 @@ def record_failures(connection: Connection, failures: Sequence[tuple[ClaimedPhot
             RETRY_DELAYS_SECONDS[photo.attempts] if failure.retry_after_seconds is None else failure.retry_after_seconds
         )
         next_try_at = time.time() + min(max(delay, RETRY_DELAYS_SECONDS[0]), _MAX_DELAY_SECONDS)
-        retry = {"attempts": photo.attempts + 1, "next_try_at": next_try_at, "error": failure.cause, "lease": None}
+        retry = {
+            "attempts": photo.attempts + (not failure.held_back),
+            "next_try_at": next_try_at,
+            "error": failure.cause,
+            "lease": None,
+        }
         connection.execute(update(photos).where(photos.c.id == photo.id).values(retry))
     _fail(connection, final)
 
@@ -233,6 +240,17 @@ def await_photos(
         put_rows(connection, job_photos, waits, replace=False)
         if set_aside:
             _report_failed(connection, set_aside)
+
+
+def cancel(connection: Connection, job_id: str) -> None:
+    """End a job, and drop the work that only it waits for."""
+    if get_job(connection, job_id).is_finished:
+        raise ConflictError("That job has already ended.")
+    ours = select(job_photos.c.photo_id).where(job_photos.c.job_id == job_id)
+    theirs = select(job_photos.c.photo_id).where(job_photos.c.job_id != job_id)
+    dropped = update(photos).where(photos.c.id.in_(ours), photos.c.id.not_in(theirs))
+    connection.execute(dropped.values(stage=Stage.FAILED, lease=None, error="its job was cancelled"))
+    end_job(connection, job_id, "Cancelled.")
 
 
 def needing_bytes(connection: Connection, photo_ids: Collection[str]) -> set[str]:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Final, Literal
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, Row, insert, select
 
 from recsys_plugin.catalog.changes import log_changes
-from recsys_plugin.catalog.tables import overrides, shop
+from recsys_plugin.catalog.heads import request_refit
+from recsys_plugin.catalog.tables import overrides
 from recsys_plugin.domain import AgeBand, Gender
 
 ALL_AGES: Final = "all_ages"
@@ -39,8 +40,7 @@ def set_overrides(
     _append(connection, saved)
     log_changes(connection, labels)
     if saved:
-        # People chose these labels to teach the head, so even one is worth a refit.
-        connection.execute(update(shop).values(unfitted=shop.c.unfitted + shop.c.refit_after))
+        request_refit(connection)  # people chose these labels to teach the head, so even one is worth it
     return saved
 
 
@@ -54,6 +54,11 @@ def current_overrides(connection: Connection, style_ids: Collection[str]) -> dic
     rows = connection.execute(select(overrides).where(overrides.c.style_id.in_(style_ids)).order_by(overrides.c.id))
     newest = {row.style_id: _override(row) for row in rows}
     return {style_id: override for style_id, override in newest.items() if not override.is_lifted}
+
+
+def overridden_style_ids(connection: Connection) -> set[str]:
+    """Every style that has, or once had, an override."""
+    return set(connection.scalars(select(overrides.c.style_id)))
 
 
 def follow_regrouping(connection: Connection, moves: Mapping[str, str]) -> None:

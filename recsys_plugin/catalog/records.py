@@ -49,7 +49,8 @@ def dump_sighting(sighting: Sighting) -> bytes:
 
 def load_sighting(record: bytes) -> Sighting:
     values = _with_tuples(orjson.loads(record))
-    return Sighting(**values | {"people": tuple(Person(**_with_tuples(person)) for person in values["people"])})
+    values["people"] = tuple(Person(**_with_tuples(person)) for person in values["people"])
+    return Sighting(**values)
 
 
 def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:

@@ -29,6 +29,26 @@ class Style:
     override: Override | None
 
 
+@dataclass(frozen=True, slots=True)
+class PhotoState:
+    position: int  # 0 is the main photo
+    stage: str
+    error: str | None
+    content_hash: str | None
+    placeholder: bool
+
+
+def read_photo_states(connection: Connection, product_id: str) -> list[PhotoState]:
+    rows = connection.execute(
+        select(product_photos.c.position, photos.c.stage, photos.c.error, photos.c.content_hash, contents.c.placeholder)
+        .join(photos, photos.c.id == product_photos.c.photo_id)
+        .outerjoin(contents, contents.c.hash == photos.c.content_hash)
+        .where(product_photos.c.product_id == product_id)
+        .order_by(product_photos.c.position)
+    )
+    return [PhotoState(row.position, row.stage, row.error, row.content_hash, bool(row.placeholder)) for row in rows]
+
+
 def read_styles(connection: Connection, style_ids: Collection[str]) -> list[Style]:
     """Those of the styles that have a live variant. Takes up to IDS_PER_QUERY ids."""
     wanted = products.c.style_id.in_(style_ids) & ~products.c.deleted
@@ -72,6 +92,12 @@ def style_ids_of(connection: Connection, ids: Collection[str]) -> dict[str, str]
             rows = connection.execute(select(column, products.c.style_id).where(column.in_(batch), ~products.c.deleted))
             found.update((row[0], row[1]) for row in rows)
     return found
+
+
+def style_id_of(connection: Connection, id_: str) -> str:
+    if (style_id := style_ids_of(connection, [id_]).get(id_)) is None:
+        raise unknown_product(id_)
+    return style_id
 
 
 def product_ids_of(connection: Connection, id_: str) -> Sequence[str]:

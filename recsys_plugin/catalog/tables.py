@@ -204,3 +204,63 @@ overrides = Table(
     Column("author", Text, nullable=False),
     Column("created_at", Double, nullable=False),
 )
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("last_good_at", Double),
+    Column("order", JSON(none_as_null=True)),
+    Column("every_seconds", Double),
+    Column("next_pull_at", Double),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", String(16), primary_key=True),
+    Column("digest", String(64), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("scope", String(16), nullable=False),
+    Column("origins", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("revoked_at", Double),
+)
+
+# Append-only: a rule is its newest version, and a version with no definition is its deletion.
+rule_versions = Table(
+    "rule_versions",
+    metadata,
+    Column("rule_id", String(64), primary_key=True),
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("sequence", BigInteger, nullable=False),
+    Column("definition", JSON(none_as_null=True)),
+    Column("author", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+shoppers = Table(
+    "shoppers",
+    metadata,
+    Column("digest", String(64), primary_key=True),  # of the shopper's id, which is never stored
+    Column("profile", JSON, nullable=False),
+    Column("expires_at", Double, nullable=False, index=True),
+)
+
+# A profile photo that waits to be read. Erasing the profile deletes the row, so the photo cannot bring it back.
+shopper_uploads = Table(
+    "shopper_uploads",
+    metadata,
+    Column("job_id", String(32), primary_key=True),
+    Column("shopper_digest", String(64), nullable=False, index=True),
+    Column("expires_at", Double, nullable=False),
+)
+
+# How many of the ids sent to the filter we knew, by day.
+filter_tallies = Table(
+    "filter_tallies",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("known", BigInteger, nullable=False),
+    Column("unknown", BigInteger, nullable=False),
+)

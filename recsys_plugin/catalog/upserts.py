@@ -16,7 +16,6 @@ from recsys_plugin.catalog.records import dump_product, dump_stated, load_produc
 from recsys_plugin.catalog.tables import photos, product_photos, products
 from recsys_plugin.domain import Problem, Product, Stated
 
-DEFAULT_SOURCE = "main"
 UPSERT_BATCH = 1000
 
 

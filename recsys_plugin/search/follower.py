@@ -1,0 +1,93 @@
+"""Keeps the current view, and swaps in the next as the change log moves."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+from sqlalchemy import Connection
+
+from recsys_plugin.catalog.changes import ShopState, shop_state
+from recsys_plugin.catalog.database import Database
+from recsys_plugin.errors import UnavailableError
+from recsys_plugin.search.saved import BaseFolder
+from recsys_plugin.search.view import View
+from recsys_plugin.search.views import advance, continues, rebase, wants_new_base
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+POLL_SECONDS = 0.1
+_RETRY_SECONDS = 1.0
+
+
+class Follower(Generic[T]):
+    """`prepare` wraps each new view in whatever else a request needs, given the last result, before it goes live."""
+
+    def __init__(
+        self, database: Database, folder: BaseFolder, prepare: Callable[[Connection, ShopState, View, T | None], T]
+    ) -> None:
+        self._database, self._folder, self._prepare = database, folder, prepare
+        self._view: View | None = None
+        self._current: T | None = None
+        self._lock = threading.RLock()
+        self._stopping = threading.Event()
+        self._thread: threading.Thread | None = None
+        self.caught_up_at = 0.0
+
+    @property
+    def is_ready(self) -> bool:
+        return self._current is not None
+
+    def current(self) -> T:
+        """After `start`, this runs no SQL. Without it, each call first catches up with the database."""
+        if self._thread is None:
+            with self._lock:
+                if self._view is None or self.catch_up():
+                    self.catch_up(rebase(self._database, self._folder, self._view))
+        if self._current is None:
+            raise UnavailableError("The index is still loading. Try again when /readyz answers 200.")
+        return self._current
+
+    def catch_up(self, rebased: View | None = None) -> bool:
+        """Apply what has been stored since the last look. Gives True when a new base is called for."""
+        with self._lock, self._database.read() as connection:
+            state, view = shop_state(connection), rebased or self._view
+            if view is None or not continues(view, state):
+                return True
+            view = advance(connection, view, state)
+            if view is not self._view:
+                self._current, self._view = self._prepare(connection, state, view, self._current), view
+            self.caught_up_at = time.time()
+            return wants_new_base(view, state)
+
+    def start(self) -> None:
+        """Follow in a thread. New bases are built in another, while changes keep reaching the old one."""
+        self._thread = threading.Thread(target=self._follow, name="follower", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread:
+            self._thread.join()
+
+    def _follow(self) -> None:
+        building: Future[View] | None = None
+        failing = False
+        builder = ThreadPoolExecutor(1, "rebase")
+        while not self._stopping.is_set():
+            try:
+                built, building = (building, None) if building and building.done() else (None, building)
+                if self.catch_up(built.result() if built else None) and building is None:
+                    building = builder.submit(rebase, self._database, self._folder, self._view)
+                failing = False
+            except Exception as error:
+                if not failing:
+                    log.error(
+                        "Lists come from the last view: %s", error, exc_info=not isinstance(error, UnavailableError)
+                    )
+                failing = True
+            self._stopping.wait(_RETRY_SECONDS if failing else POLL_SECONDS)
+        builder.shutdown(wait=False)

@@ -1,0 +1,176 @@
+"""A block made searchable: its partitions, its ids, and which rows meet a condition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import faiss
+import numpy as np
+
+from recsys_plugin.catalog.records import load_product
+from recsys_plugin.domain import Bools, Floats, Ints, Product
+from recsys_plugin.search.bits import ConditionBits
+from recsys_plugin.search.block import Block, key_of
+from recsys_plugin.search.conditions import AllOf, AnyOf, Condition, Match, Not
+from recsys_plugin.search.fields import Fields
+from recsys_plugin.search.partitions import (
+    FLAT_UP_TO_ROWS,
+    Partition,
+    Projection,
+    approximate_partition,
+    exact_partition,
+    group_by_audience,
+    training_sample,
+)
+
+_CACHE_BYTES = 64 * 2**20  # for each of a segment's two caches of conditions
+
+
+class _KeyIndex:
+    def __init__(self, keys: Ints) -> None:
+        self._order = np.argsort(keys, kind="stable")
+        self._sorted = keys[self._order]
+
+    def find(self, keys: Ints) -> Ints:
+        """Each key's first position, or -1."""
+        if not len(self._sorted):
+            return np.full(len(keys), -1)
+        at = np.minimum(self._sorted.searchsorted(keys), len(self._sorted) - 1)
+        return np.where(self._sorted[at] == keys, self._order[at], -1)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The variants that meet a condition, and the rows that have such a variant."""
+
+    variants: Bools
+    rows: Bools
+    partitions: Sequence[Partition]
+
+    @cached_property
+    def counts(self) -> list[int]:
+        """How many rows pass in each partition."""
+        return [int(np.count_nonzero(self.rows[partition.rows])) for partition in self.partitions]
+
+    @cached_property
+    def selector(self) -> Any:
+        return faiss.IDSelectorBitmap(np.packbits(self.rows, bitorder="little"))
+
+    @cached_property
+    def _rows_by_partition(self) -> dict[int, Ints]:
+        return {}
+
+    def rows_in(self, number: int) -> Ints:
+        if number not in self._rows_by_partition:
+            rows = self.partitions[number].rows
+            self._rows_by_partition[number] = rows[self.rows[rows]]
+        return self._rows_by_partition[number]
+
+
+class Segment:
+    """Immutable but for its caches, so any number of threads may search it."""
+
+    def __init__(self, block: Block, partitions: Sequence[Partition], projection: Projection | None) -> None:
+        self.block, self.partitions, self.projection = block, partitions, projection
+        self.max_age = _column_maxima(block.tags.age, partitions)
+        self.max_gender = _column_maxima(block.tags.gender, partitions)
+        self.first_variant: Ints = np.r_[0, np.cumsum(block.rows.variant_count)]
+        self.row_of_variant: Ints = np.repeat(np.arange(len(block)), block.rows.variant_count)
+        opens_style = np.r_[True, block.rows.style[1:] != block.rows.style[:-1]][: len(block)]
+        self.first_row: Ints = np.r_[np.flatnonzero(opens_style), len(block)]
+        self.style_of_row: Ints = np.cumsum(opens_style) - 1
+        self.fields = Fields(block, self.row_of_variant)
+        self._variant_keys = _KeyIndex(block.offers.key)
+        self._style_keys = _KeyIndex(block.rows.style)
+        self._records = block.texts["record"].chunk(0) if len(block) else None
+        cached = min(1024, _CACHE_BYTES // (2 * len(self.row_of_variant) + 1) + 1)
+        self._evaluate = lru_cache(cached)(self._compute)
+        self._selected = lru_cache(cached)(self._select)
+        self._bits = ConditionBits(len(self.row_of_variant), self._compute)
+
+    @classmethod
+    def build(cls, block: Block, *, exact: bool = False) -> Self:
+        """`exact` skips all training, for a segment that is small or short-lived."""
+        indexed = np.flatnonzero(block.clues.has_vector)
+        groups = group_by_audience(block.tags, indexed)
+        projection = None
+        if not exact and any(len(rows) > FLAT_UP_TO_ROWS for rows in groups):
+            projection = Projection.fit(training_sample(block.vectors, indexed))
+        partitions = [
+            approximate_partition(block.vectors, rows, projection)
+            if projection and len(rows) > FLAT_UP_TO_ROWS
+            else exact_partition(block.vectors, rows)
+            for rows in groups
+        ]
+        return cls(block, partitions, projection)
+
+    def variants_by_id(self, keys: Ints) -> Ints:
+        return self._variant_keys.find(keys)
+
+    def variants_by_style(self, keys: Ints) -> Ints:
+        """The first variant of each style, or -1."""
+        rows = self._style_keys.find(keys)
+        return np.where(rows >= 0, self.first_variant[rows], -1)
+
+    def rows_of_styles(self, keys: Ints) -> Bools:
+        rows = self._style_keys.find(keys)
+        styles = np.zeros(len(self.first_row), np.bool_)
+        styles[self.style_of_row[rows[rows >= 0]]] = True
+        return styles[self.style_of_row]
+
+    def style_rows(self, row: int) -> range:
+        """All the rows of this row's style."""
+        style = self.style_of_row[row]
+        return range(self.first_row[style], self.first_row[style + 1])
+
+    def row_variants(self, row: int) -> slice:
+        return slice(self.first_variant[row], self.first_variant[row + 1])
+
+    def product(self, variant: int) -> Product:
+        assert self._records is not None
+        return load_product(self._records[variant].as_py())
+
+    def select(self, condition: Condition, now: float) -> Selection:
+        return self._selected(condition, self.fields.last_price_change(now))
+
+    def variants_meeting(self, condition: Condition, now: float) -> Bools:
+        return self._evaluate(condition, self.fields.last_price_change(now))
+
+    def meeting_each(self, conditions: AllOf, variants: Ints, now: float) -> Bools:
+        """(variants, parts): which of the group's parts each variant meets."""
+        return self._bits.read(self._bits.slots(conditions, self.fields.last_price_change(now)), variants)
+
+    def _select(self, condition: Condition, now: float) -> Selection:
+        variants = self._evaluate(condition, now)
+        if len(variants) == len(self.block):
+            return Selection(variants, variants, self.partitions)
+        rows = np.zeros(len(self.block), np.bool_)
+        rows[self.row_of_variant[variants]] = True
+        return Selection(variants, rows, self.partitions)
+
+    def _compute(self, condition: Condition, now: float) -> Bools:
+        match condition:
+            case Match():
+                return self._test(condition, now)
+            case Not(part):
+                return ~self._evaluate(part, now)
+            case AllOf(parts) | AnyOf(parts):
+                needs_all = isinstance(condition, AllOf)
+                passing = np.full(len(self.row_of_variant), needs_all)
+                for part in parts:
+                    (np.logical_and if needs_all else np.logical_or)(passing, self._evaluate(part, now), out=passing)
+                return passing
+
+    def _test(self, match: Match, now: float) -> Bools:
+        if match.field != "id":
+            return self.fields.test(match, now)
+        keys = np.array([key_of(str(id_)) for id_ in match.values], np.int64)
+        variants = self.variants_by_id(keys)
+        keys[variants >= 0] = self.block.rows.style[self.row_of_variant[variants[variants >= 0]]]
+        return self.rows_of_styles(keys)[self.row_of_variant]
+
+
+def _column_maxima(values: Floats, partitions: Sequence[Partition]) -> Floats:
+    maxima = [values[partition.rows].max(axis=0) for partition in partitions]
+    return np.array(maxima, np.float32).reshape(-1, values.shape[1])
