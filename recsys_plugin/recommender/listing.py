@@ -1,0 +1,53 @@
+"""From a vector and a request's terms to the reply."""
+
+from itertools import islice
+
+from recsys_plugin.audience.clues import NONE
+from recsys_plugin.domain import Floats
+from recsys_plugin.recommender.explaining import explain, lookalikes, why_chosen
+from recsys_plugin.recommender.filling import Filling
+from recsys_plugin.recommender.options import ListOptions
+from recsys_plugin.recommender.results import Item, Listing
+from recsys_plugin.recommender.terms import Terms
+from recsys_plugin.recommender.wearers import describe_audience
+from recsys_plugin.search.conditions import IN_STOCK
+from recsys_plugin.search.ranking import GARMENT, Hit, Query
+from recsys_plugin.search.view import Place, View
+
+
+def make_listing(view: View, terms: Terms, vector: Floats, options: ListOptions) -> Listing:
+    viewed = terms.viewed
+    garment = int(viewed.segment.block.attributes[viewed.row, GARMENT]) if viewed else NONE
+    category = int(viewed.segment.block.rows.category[viewed.row]) if viewed else 0
+    query = Query(vector, terms.guard, terms.condition(), terms.now, garment, category)
+    left_out = [viewed, *(view.locate_all(options.exclude) if options.exclude else ())]
+    filling = Filling(view, terms, query, options.limit, filter(None, left_out))
+    choices = filling.fill(report_every_pin=options.explain)
+
+    listing = Listing([_item(choice.hit, terms.now) for choice in choices], describe_audience(terms.guard))
+    if options.explain:
+        listing.explanation = explain(filling, choices)
+        for item, choice in zip(listing.items, choices, strict=True):
+            item.why = why_chosen(terms, choice)
+    return listing
+
+
+def unguarded_items(view: View, viewed: Place | None, vector: Floats, limit: int, now: float) -> list[Item]:
+    return [_item(hit, now) for hit in islice(lookalikes(view, vector, IN_STOCK, now, viewed), limit)]
+
+
+def _item(hit: Hit, now: float) -> Item:
+    product = hit.place.product
+    return Item(
+        product.id,
+        product.item_group_id,
+        round(hit.score, 5),
+        product.title,
+        product.link,
+        product.image_link,
+        product.brand,
+        product.price if product.sale_price is None else hit.place.segment.fields.price(hit.place.variant, now),
+        product.price,
+        product.currency,
+        *hit.place.audience,
+    )

@@ -1,0 +1,1 @@
+"""Merchandising rules: what they can say, where they are kept, and what they ask of a request."""

@@ -1,0 +1,209 @@
+"""What a rule says. The API, the YAML file and the console all go through these models."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from recsys_plugin.domain import MAX_LIST_ITEMS, AgeBand, Gender, Strictness
+from recsys_plugin.errors import InvalidInputError, describe_invalid
+from recsys_plugin.search.fields import CHOICES, CUSTOM, FIELDS, FLAG_FIELDS, NUMBER_FIELDS
+
+MAX_VALUES = 10_000
+MAX_FIELDS = 20
+LIMIT_FIELDS = ("brand", "category", "color", "garment", "pattern")
+
+Weekday: TypeAlias = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
+Value: TypeAlias = bool | int | FiniteFloat | Text
+Ids = Annotated[tuple[Text, ...], BeforeValidator(_as_list), Field(max_length=MAX_VALUES)]
+Values = Annotated[tuple[Value, ...], BeforeValidator(_as_list), Field(max_length=MAX_VALUES)]
+
+
+class Action(StrEnum):
+    PIN = "pin"
+    HIDE = "hide"
+    BOOST = "boost"
+    BURY = "bury"
+    ONLY = "only"
+    LIMIT = "limit"
+    GUARD = "guard"
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True, validate_by_name=True)
+
+
+class Test(_Model):
+    """What one field must be like. A plain value or list stands for `is`."""
+
+    is_: Values = Field((), alias="is")
+    is_not: Values = ()
+    contains: Ids = Field((), max_length=100)
+    at_least: FiniteFloat | None = None
+    at_most: FiniteFloat | None = None
+    same_as_viewed: bool | None = Field(None, description="False asks for another value than the viewed product's.")
+    within_percent: float | None = Field(None, ge=0, le=1000, description="Of the viewed product's price.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_values(cls, given: object) -> object:
+        return given if isinstance(given, dict | Test) else {"is": given}
+
+    @property
+    def is_relative(self) -> bool:
+        return self.same_as_viewed is not None or self.within_percent is not None
+
+
+def _check_test(field: str, test: Test) -> None:
+    values, is_custom = test.is_ + test.is_not, field.startswith(CUSTOM) and field != CUSTOM
+    if field not in FIELDS and not is_custom:
+        raise ValueError(f"there is no field {field!r}; use {', '.join(FIELDS)}, or {CUSTOM}COLUMN for a feed's own")
+    if test == Test.model_construct():
+        raise ValueError(f"{field} has no value to test")
+    if (test.at_least, test.at_most) != (None, None) and not (is_custom or field in (*NUMBER_FIELDS, "size")):
+        raise ValueError(f"{field} is not a number, so at_least and at_most do not apply")
+    if test.at_least is not None and test.at_most is not None and test.at_least > test.at_most:
+        raise ValueError(f"{field} cannot be at least {test.at_least:g} and at most {test.at_most:g}")
+    if test.within_percent is not None and field not in NUMBER_FIELDS:
+        raise ValueError(f"within_percent applies to {' and '.join(NUMBER_FIELDS)}, not to {field}")
+    if test.contains and field in ("id", *NUMBER_FIELDS, *FLAG_FIELDS):
+        raise ValueError(f"contains does not apply to {field}")
+    if field in FLAG_FIELDS and not all(isinstance(value, bool) for value in values):
+        raise ValueError(f"{field} is true or false")
+    if field in NUMBER_FIELDS and any(isinstance(value, str | bool) for value in values):
+        raise ValueError(f"{field} is a number")
+    if field in CHOICES and (wrong := [value for value in values if str(value).lower() not in CHOICES[field]]):
+        raise ValueError(f"{field} cannot be {wrong[0]!r}; use {', '.join(CHOICES[field])}")
+
+
+def _check_match(match: dict[str, Test]) -> dict[str, Test]:
+    for field, test in match.items():
+        _check_test(field, test)
+    return match
+
+
+MatchSpec = Annotated[dict[Text, Test], Field(max_length=MAX_FIELDS), AfterValidator(_check_match)]
+
+
+class When(_Model):
+    """Every part that is given must hold. Within a part, any one value will do."""
+
+    products: Ids = Field((), description="The viewed product is one of these.")
+    viewed: MatchSpec = Field({}, description="The viewed product matches this.")
+    age_band: Annotated[tuple[AgeBand, ...], BeforeValidator(_as_list)] = Field((), description="Who the list is for.")
+    gender: Annotated[tuple[Gender, ...], BeforeValidator(_as_list)] = ()
+    placement: Ids = Field((), description="The request's `placement`, such as `cart`.")
+    starts_at: datetime | None = Field(None, description="In `time_zone`, unless it has an offset of its own.")
+    ends_at: datetime | None = Field(None, description="The first moment at which the rule no longer applies.")
+    weekdays: Annotated[tuple[Weekday, ...], BeforeValidator(_as_list)] = ()
+    time_zone: Text = "UTC"
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Berlin") from None
+        return name
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.period[0] >= self.period[1]:
+            raise ValueError("ends_at must come after starts_at")
+        if any(test.is_relative for test in self.viewed.values()):
+            raise ValueError("the viewed product cannot be compared with itself")
+        return self
+
+    @property
+    def period(self) -> tuple[float, float]:
+        """From when and until when, in Unix seconds."""
+
+        def seconds(moment: datetime | None, default: float) -> float:
+            return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.time_zone)).timestamp() if moment else default
+
+        return seconds(self.starts_at, -float("inf")), seconds(self.ends_at, float("inf"))
+
+
+_OWN_FIELDS = {
+    "position": (Action.PIN,),
+    "strength": (Action.BOOST, Action.BURY),
+    "per": (Action.LIMIT,),
+    "at_most": (Action.LIMIT,),
+    "strictness": (Action.GUARD,),
+    "filter_gender": (Action.GUARD,),
+}
+
+
+class Definition(_Model):
+    """A rule, as a merchandiser writes it."""
+
+    name: Text
+    action: Action
+    products: Ids = Field((), description="The targets by id. A variant's id stands for its whole style.")
+    match: MatchSpec = Field({}, description="The targets by their fields; every field must pass.")
+    when: When = When()
+    position: int | None = Field(None, ge=1, le=MAX_LIST_ITEMS, description="pin: from 1, which is the default.")
+    strength: float | None = Field(
+        None, gt=0, le=1, description="boost (0.5) and bury (1): the share of the spread of the list's scores."
+    )
+    per: Text | None = Field(None, description="limit: `brand`, `category`, or a column such as `custom.seller`.")
+    at_most: int | None = Field(None, ge=1, le=MAX_LIST_ITEMS, description="limit: how many items of each.")
+    strictness: Strictness | None = Field(None, description="guard: how much doubt removes an item.")
+    filter_gender: bool | None = Field(None, description="guard: false shows every gender.")
+    priority: int = Field(0, ge=-1000, le=1000, description="Among pins, and among guard rules, the higher wins.")
+    enabled: bool = True
+
+    @model_validator(mode="after")
+    def _fits_its_action(self) -> Self:
+        for name, actions in _OWN_FIELDS.items():
+            if getattr(self, name) is not None and self.action not in actions:
+                raise ValueError(f"{name} belongs to {' and '.join(actions)} rules, not to {self.action}")
+        if self.products and self.match:
+            raise ValueError("give products or match, not both")
+        has_target = bool(self.products or self.match)
+        if self.action is Action.GUARD:
+            if has_target:
+                raise ValueError("a guard rule has no targets; choose its pages under when")
+            if self.strictness is None and self.filter_gender is None:
+                raise ValueError("a guard rule sets strictness or filter_gender")
+        elif self.action is Action.LIMIT:
+            if self.at_most is None or not (self.per in LIMIT_FIELDS or (self.per or "").startswith(CUSTOM)):
+                raise ValueError(f"a limit rule needs at_most, and per: {', '.join(LIMIT_FIELDS)} or {CUSTOM}COLUMN")
+        elif not has_target:
+            raise ValueError(f"a {self.action} rule needs products or match")
+        if self.action is Action.PIN and len(self.products) > MAX_LIST_ITEMS:
+            raise ValueError(f"a list has room for {MAX_LIST_ITEMS} pins at most")
+        return self
+
+    @classmethod
+    def parse(cls, given: object) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise InvalidInputError(describe_invalid(error.errors())) from None
+
+    def to_json(self) -> dict[str, Any]:
+        """Without its defaults, as it is stored and exported."""
+        return self.model_dump(mode="json", exclude_defaults=True, include=set(Definition.model_fields))
