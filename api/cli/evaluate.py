@@ -1,0 +1,5 @@
+"""`evaluate`."""
+
+import typer
+
+commands = typer.Typer()

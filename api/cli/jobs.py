@@ -1,0 +1,5 @@
+"""`jobs`."""
+
+import typer
+
+commands = typer.Typer()

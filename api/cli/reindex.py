@@ -1,0 +1,5 @@
+"""`reindex`."""
+
+import typer
+
+commands = typer.Typer()

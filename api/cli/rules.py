@@ -1,0 +1,5 @@
+"""`rules`."""
+
+import typer
+
+commands = typer.Typer()

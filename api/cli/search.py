@@ -1,0 +1,5 @@
+"""`search`."""
+
+import typer
+
+commands = typer.Typer()

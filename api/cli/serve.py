@@ -1,0 +1,41 @@
+"""`serve` and `worker`."""
+
+from typing import Annotated
+
+import typer
+
+from api.cli.output import load_settings, say
+
+commands = typer.Typer()
+
+
+@commands.command()
+def serve(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    processes: Annotated[int, typer.Option(min=1, help="They share one copy of the index.")] = 1,
+) -> None:
+    """Serve the API and the console."""
+    from api import server
+
+    def announce(new_key: str | None) -> None:
+        address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        say(f"Serving on {address}. The API's manual is at {address}/docs, and the console at {address}/console.")
+        if new_key:
+            say("No admin key was set, so one was made. Keep it: it is not shown again.", style="yellow")
+            say(f"  {new_key}", style="bold")
+
+    server.serve(load_settings(), host, port, processes, announce)
+
+
+@commands.command()
+def worker(
+    processes: Annotated[int, typer.Option(min=1, help="For the bulk queue. Each loads its own models.")] = 1,
+) -> None:
+    """Run Celery tasks from the broker in RECSYS_BROKER_URL."""
+    from api.logs import set_up_logs
+    from indexing.tasks import BULK
+    from indexing.worker import run_worker
+
+    set_up_logs()
+    run_worker(load_settings(), [BULK], processes, set_up_logs)

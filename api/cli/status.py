@@ -1,0 +1,5 @@
+"""`status`."""
+
+import typer
+
+commands = typer.Typer()

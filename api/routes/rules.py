@@ -1,0 +1,5 @@
+"""Merchandising rules."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["Rules"])

@@ -1,0 +1,58 @@
+"""`recsys-plugin serve`: the API's processes, and the dispatcher beside them."""
+
+import signal
+import socket
+import sys
+from collections.abc import Callable
+
+import uvicorn
+
+from api.logs import LOGGING
+from indexing.dispatch import Dispatcher
+from indexing.modes import server_runner
+from indexing.workbench import Workbench
+from recsys_plugin.errors import InvalidInputError
+from recsys_plugin.keys import Scope, create_key, list_keys
+from recsys_plugin.settings import Settings
+
+_GRACE_SECONDS = 20
+
+
+def serve(settings: Settings, host: str, port: int, processes: int, on_start: Callable[[str | None], None]) -> None:
+    """Serve until SIGTERM or SIGINT. `on_start` is given the admin key if this start had to make one."""
+    _check_address(host, port)
+    with Workbench(settings) as bench:
+        dispatcher = Dispatcher(bench.database, server_runner(bench))
+        on_start(None if settings.admin_key else _first_admin_key(bench))
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn raises it again once it has stopped
+        dispatcher.start()
+        try:
+            uvicorn.run(
+                "api.app:create_app",
+                factory=True,
+                host=host,
+                port=port,
+                workers=processes,
+                log_config=LOGGING,
+                access_log=False,  # a path can hold a shopper's id
+                server_header=False,
+                timeout_graceful_shutdown=_GRACE_SECONDS,
+            )
+        finally:
+            dispatcher.stop()
+
+
+def _check_address(host: str, port: int) -> None:
+    """Before a key is made and shown, which happens only once."""
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0]
+        raise InvalidInputError(f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port.") from None
+
+
+def _first_admin_key(bench: Workbench) -> str | None:
+    with bench.database.write() as connection:
+        if any(key.scope is Scope.ADMIN and not key.revoked_at for key in list_keys(connection)):
+            return None
+        return create_key(connection, "admin", Scope.ADMIN)[1]

@@ -1,0 +1,61 @@
+"""What routes work with, made once for each process."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Depends, Request, Response
+
+from indexing.workbench import Workbench
+from recsys_plugin.errors import ForbiddenError
+from recsys_plugin.keys import PERMISSIONS, Key, Permission, Scope, digest_of
+from recsys_plugin.recommender import Recommender
+
+
+@dataclass(frozen=True)
+class Services:
+    bench: Workbench
+    recommender: Recommender
+
+    def key_by_digest(self, digest: str) -> Key | None:
+        """Comparing digests leaks nothing through timing."""
+        admin_key = self.bench.settings.admin_key
+        if admin_key and digest == digest_of(admin_key.get_secret_value()):
+            return Key("settings", digest, "admin", Scope.ADMIN)
+        return self.recommender.snapshot().keys.get(digest)
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+Shop = Annotated[Services, Depends(_services)]
+
+
+def require(key: Key, permission: Permission) -> None:
+    if not key.may(permission):
+        scopes = " or ".join(scope for scope, allowed in PERMISSIONS.items() if permission in allowed)
+        raise ForbiddenError(f"This takes a key with the scope {scopes}; yours is {key.scope}.")
+
+
+def _key_that_may(permission: Permission) -> Callable[[Request], Coroutine[Any, Any, Key]]:
+    async def caller(request: Request) -> Key:
+        key: Key = request.state.key  # the gate has checked it
+        require(key, permission)
+        return key
+
+    return caller
+
+
+Lister = Annotated[Key, Depends(_key_that_may(Permission.LISTS))]
+Browser = Annotated[Key, Depends(_key_that_may(Permission.READ))]
+Ingester = Annotated[Key, Depends(_key_that_may(Permission.INGEST))]
+Merchandiser = Annotated[Key, Depends(_key_that_may(Permission.MERCHANDISE))]
+ShopperKeeper = Annotated[Key, Depends(_key_that_may(Permission.SHOPPERS))]
+
+
+def json_reply(content: object, status: int = 200) -> Response:
+    """orjson writes dataclasses directly, many times faster than FastAPI's own encoder."""
+    return Response(orjson.dumps(content), status, media_type="application/json")
