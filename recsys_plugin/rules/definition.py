@@ -197,6 +197,13 @@ class Definition(_Model):
             raise ValueError(f"a list has room for {MAX_LIST_ITEMS} pins at most")
         return self
 
+    @property
+    def lift(self) -> float:
+        """How far it moves its targets up, as a share of the spread of a list's scores. A burial's is negative."""
+        if self.action is Action.BURY:
+            return -(self.strength or 1.0)
+        return (self.strength or 0.5) if self.action is Action.BOOST else 0.0
+
     @classmethod
     def parse(cls, given: object) -> Self:
         try:
