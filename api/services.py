@@ -1,22 +1,43 @@
 """What routes work with, made once for each process."""
 
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
-from typing import Annotated, Any
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Self
 
 import orjson
+from anyio import CapacityLimiter
 from fastapi import Depends, Request, Response
 
 from indexing.workbench import Workbench
 from recsys_plugin.errors import ForbiddenError
 from recsys_plugin.keys import PERMISSIONS, Key, Permission, Scope, digest_of
 from recsys_plugin.recommender import Recommender
+from recsys_plugin.recommender.queries import LocalReader
+from recsys_plugin.settings import Settings
+from recsys_plugin.vision.models import Models
+
+_WAITING_SEARCHES = 64
 
 
 @dataclass(frozen=True)
 class Services:
     bench: Workbench
     recommender: Recommender
+    search_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(_WAITING_SEARCHES))
+
+    @classmethod
+    def of(cls, settings: Settings, models: Models | None = None) -> Self:
+        """With `models`, photos and words are read in this process. Without, it never loads one."""
+        bench = Workbench(settings, models)
+        return cls(bench, Recommender(settings, database=bench.database, reader=LocalReader(bench.models)))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """For as long as requests are served."""
+        with self.bench, self.recommender:
+            self.recommender.follow()
+            yield
 
     def key_by_digest(self, digest: str) -> Key | None:
         """Comparing digests leaks nothing through timing."""

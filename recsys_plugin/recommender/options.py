@@ -3,7 +3,16 @@
 import time
 from typing import Annotated, Any, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from recsys_plugin.domain import MAX_LIST_ITEMS, AgeBand, Gender, Strictness
 from recsys_plugin.errors import InvalidInputError, describe_invalid
@@ -11,10 +20,13 @@ from recsys_plugin.search.conditions import Condition, Match, Operator
 from recsys_plugin.search.fields import CHOICES
 
 MAX_FILTER_ITEMS = 1000
+MAX_BATCH_PRODUCTS = 100
+MAX_WORDS_CHARACTERS = 500
 _WORD_FILTERS = ("category", "brand", "size", "color", "garment", "pattern")
 
 Text = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
 Texts = Annotated[list[Text], Field(max_length=200)]
+Pixel = Annotated[int, Field(ge=-(10**6), le=10**6)]
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -33,9 +45,9 @@ class AudienceOptions(BaseModel):
     at: AwareDatetime | None = Field(None, description="Preview rules and sale prices as of this moment.")
 
     @classmethod
-    def of(cls, options: Self | None, fields: dict[str, Any]) -> Self:
+    def of(cls, options: "AudienceOptions | None", fields: dict[str, Any]) -> Self:
         """`options` with these fields changed."""
-        if options is not None and not fields:
+        if isinstance(options, cls) and not fields:
             return options
         try:
             return cls(**(options.model_dump(exclude_unset=True) if options else {}) | fields)
@@ -89,6 +101,43 @@ class ListOptions(AudienceOptions):
         if self.on_sale is not None:
             conditions.append(Match("on_sale", (self.on_sale,)))
         return conditions
+
+
+class SearchOptions(ListOptions):
+    q: str | None = Field(
+        None,
+        max_length=MAX_WORDS_CHARACTERS,
+        description="Words, which may say who it is for: `dress for a 5 year old`.",
+    )
+
+
+class PhotoSearchOptions(SearchOptions):
+    person: int | None = Field(None, ge=0, description="Search for this one of the reply's `people`, counting from 0.")
+    box: list[Pixel] | None = Field(
+        None,
+        description="Search this part of the upright photo: `left,top,right,bottom` in pixels.",
+    )
+
+    @field_validator("box", mode="before")
+    @classmethod
+    def _four_numbers(cls, given: Any) -> Any:
+        """A query string gives one text with commas, and a page may give fractions of a pixel."""
+        if given is None:
+            return None
+        text = ",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+        try:
+            left, top, right, bottom = (round(float(part)) for part in text.strip("[]() ").split(","))
+        except (ValueError, OverflowError):
+            raise ValueError("give four numbers: left, top, right and bottom, in pixels") from None
+        if left >= right or top >= bottom:
+            raise ValueError("right must be past left, and bottom past top")
+        return [left, top, right, bottom]
+
+    @model_validator(mode="after")
+    def _one_choice(self) -> Self:
+        if self.person is not None and self.box:
+            raise ValueError("give a person or a box, not both")
+        return self
 
 
 class FilterOptions(AudienceOptions):

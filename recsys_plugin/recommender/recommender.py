@@ -1,17 +1,27 @@
 """`Recommender`: a catalog, opened for queries."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
 from recsys_plugin.audience.fit import Wearer
+from recsys_plugin.audience.lexicon import Lexicon, load_lexicon
 from recsys_plugin.catalog.database import Database
-from recsys_plugin.domain import AgeBand, Strictness
-from recsys_plugin.errors import TooLargeError
+from recsys_plugin.domain import AgeBand, Box, Strictness
+from recsys_plugin.errors import InvalidInputError, TooLargeError
 from recsys_plugin.recommender.details import Details, read_details
 from recsys_plugin.recommender.filtering import filter_items
 from recsys_plugin.recommender.listing import make_listing, unguarded_items
-from recsys_plugin.recommender.options import MAX_FILTER_ITEMS, AudienceOptions, FilterOptions, ListOptions
-from recsys_plugin.recommender.results import Filtered, Item, Listing
+from recsys_plugin.recommender.options import (
+    MAX_FILTER_ITEMS,
+    AudienceOptions,
+    FilterOptions,
+    ListOptions,
+    PhotoSearchOptions,
+)
+from recsys_plugin.recommender.queries import Answer, LocalReader, QueryReader, Question
+from recsys_plugin.recommender.results import Filtered, Item, Listing, SearchListing
+from recsys_plugin.recommender.searching import search_vector, wearer_in_photo, wearer_in_words, with_people
 from recsys_plugin.recommender.snapshot import Snapshot, next_snapshot
 from recsys_plugin.recommender.terms import Terms
 from recsys_plugin.recommender.wearers import NOBODY, choose_wearers, describe_audience
@@ -19,8 +29,10 @@ from recsys_plugin.rules.book import RuleBook
 from recsys_plugin.search.follower import Follower
 from recsys_plugin.search.saved import BaseFolder
 from recsys_plugin.settings import Settings
+from recsys_plugin.vision.models import Models
 
 _NOT_INDEXED = "This product has no indexed photo yet. Its page under /v1/products says why."
+_NOTHING_INDEXED = "No product has an indexed photo yet."
 
 
 class Recommender:
@@ -30,12 +42,16 @@ class Recommender:
     catches up, and queries run no SQL.
 
     Options are given as keywords, or as an object made once: `similar("sku-1", limit=5, age_band="child")`.
+    `reader` reads a search's photo or words. By default the models run in this process, and load on first use.
     """
 
-    def __init__(self, settings: Settings | None = None, *, database: Database | None = None) -> None:
+    def __init__(
+        self, settings: Settings | None = None, *, database: Database | None = None, reader: QueryReader | None = None
+    ) -> None:
         self.settings = settings or Settings.load()
         self.database = database or Database(self.settings)
         self.follower = Follower(self.database, BaseFolder(self.settings), next_snapshot)
+        self.reader = reader or LocalReader(Models(self.settings))
 
     def follow(self) -> None:
         self.follower.start()
@@ -57,6 +73,53 @@ class Recommender:
         if (vector := viewed.vector) is None:
             return Listing([], describe_audience(terms.guard), indexed=False, note=_NOT_INDEXED)
         return make_listing(snapshot.view, terms, vector, options)
+
+    def search(
+        self,
+        words: str | None = None,
+        photo: bytes | None = None,
+        options: ListOptions | None = None,
+        *,
+        person: int | None = None,
+        box: Box | str | None = None,
+        rules: RuleBook | None = None,
+        **fields: Any,
+    ) -> SearchListing:
+        """Items like a photo, like some words, or both, under the same guard, filters and rules as `similar`.
+
+        It searches for what the photo's main person wears. Choose another with `person`, an index into the reply's
+        `people`, or mark a `box`: left, top, right and bottom, in the pixels of the upright photo.
+        """
+        chosen = {name: value for name, value in (("q", words), ("person", person), ("box", box)) if value is not None}
+        asked = PhotoSearchOptions.of(options, fields | chosen)
+        snapshot, answer = self._read(asked, photo)
+        wearers = choose_wearers(
+            asked, wearer_in_words(asked.q, self._lexicon), wearer_in_photo(snapshot.view, answer), self._profile(asked)
+        )
+        terms = Terms.of(rules or snapshot.rules, asked, wearers, None, asked.filters())
+        if snapshot.view.reader is None:
+            return SearchListing([], describe_audience(terms.guard), indexed=False, note=_NOTHING_INDEXED)
+        return with_people(make_listing(snapshot.view, terms, search_vector(answer), asked), answer)
+
+    def _read(self, asked: PhotoSearchOptions, photo: bytes | None) -> tuple[Snapshot, Answer]:
+        """A snapshot, and vectors from its encoder."""
+        words = " ".join((asked.q or "").encode(errors="replace").decode().split()) or None
+        if photo is None and not words:
+            raise InvalidInputError("Give some words, a photo, or both.")
+        if photo is None and (asked.box or asked.person is not None):
+            raise InvalidInputError("A person or a box is a part of a photo. Give the photo too.")
+        box = (asked.box[0], asked.box[1], asked.box[2], asked.box[3]) if asked.box else None
+        before = self.snapshot()
+        if before.view.reader is None:
+            return before, Answer()
+        encoder = before.view.reader.encoder
+        answer = self.reader.read(Question(encoder, words, photo, asked.person, box))
+        after = self.snapshot()  # a product may have been hidden while the models loaded
+        return after if after.view.reader and after.view.reader.encoder == encoder else before, answer
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return load_lexicon(self.settings.lexicon_folder)
 
     def unguarded(self, product_id: str, limit: int = 10) -> list[Item]:
         """What plain visual search would show, for comparison. Never show this to a shopper."""

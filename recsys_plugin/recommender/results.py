@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from recsys_plugin.domain import AgeBand, Evidence, Gender, Strictness
+from recsys_plugin.domain import AgeBand, Box, Evidence, Gender, Strictness
 
 
 class Reason(StrEnum):
@@ -105,6 +105,25 @@ class Listing:
     indexed: bool = True  # False when the viewed product has no usable photo yet
     note: str | None = None
     explanation: Explanation | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SeenPerson:
+    box: Box | None  # None for a close-up that was read whole
+    age_band: AgeBand
+    gender: Gender  # apparent
+    age_confidence: float
+
+
+@dataclass(slots=True)
+class SearchListing(Listing):
+    """A list for a photo or words. Boxes are left, top, right and bottom, in the pixels of the upright photo."""
+
+    people: list[SeenPerson] = field(default_factory=list)  # the main one first
+    person: int | None = None  # whose clothes were searched for: an index into `people`
+    ambiguous: bool = False  # a child and someone older share the foreground
+    model: str | None = None  # the people model that read the photo
+    photo_size: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True, slots=True)
