@@ -34,7 +34,11 @@ READ_FEED = Task("recsys.read_feed", "indexing.submission:read_queued_feed", 3 *
 EMBED_PHOTOS = Task("recsys.embed_photos", "indexing.embedding:embed_photos", 900)
 TAG_PEOPLE = Task("recsys.tag_people", "indexing.tagging:tag_people", 900)
 REFIT_HEAD = Task("recsys.refit_head", "indexing.refitting:refit_head", 1800)
-TASKS = (READ_FEED, EMBED_PHOTOS, TAG_PEOPLE, REFIT_HEAD)
+RETAG = Task("recsys.retag", "indexing.retagging:retag_catalog", 3 * 3600)
+REEMBED_PHOTOS = Task("recsys.reembed_photos", "indexing.reindexing:reembed_photos", 900)
+ADVANCE_REINDEX = Task("recsys.advance_reindex", "indexing.reindexing:advance_reindex", 3 * 3600)
+DROP_OLD_VECTORS = Task("recsys.drop_old_vectors", "indexing.reindexing:drop_old_vectors", 3600)
+TASKS = (READ_FEED, EMBED_PHOTOS, TAG_PEOPLE, REFIT_HEAD, RETAG, REEMBED_PHOTOS, ADVANCE_REINDEX, DROP_OLD_VECTORS)
 
 
 def celery_app(broker_url: str | None, workbench: Callable[[], Workbench]) -> "Celery":
