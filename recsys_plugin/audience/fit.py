@@ -34,7 +34,7 @@ _CAUTION = np.array([3, 3, 1, 1, 1], np.float32)  # in doubt about the wearer, a
 _OTHER_SIZES = 0.7  # what is left of the fit when the sizes are for other ages
 _FLOOR = 1e-4
 
-# An item is removed when its chance of being allowed, relative to the best that an item can have, is under this.
+# An item is removed when its chance of being allowed, relative to one of the wearer's likeliest band, is under this.
 _CUT_OFF = {Strictness.RELAXED: 0.001, Strictness.STANDARD: 0.03, Strictness.STRICT: 0.55, Strictness.CONFIRMED: 0.75}
 _INTIMATE_CERTAINTY = 0.95
 _MINOR = np.array([1, 1, 1, 0, 0], np.float32)
@@ -128,9 +128,9 @@ class _Needs:
         cautious = age * _CAUTION
         self.age_suits = cautious / cautious.sum() @ _AGE_SUITS
         self.gender_suits = np.array(wearer.gender if filter_gender else Wearer.gender, np.float32) @ _GENDER_SUITS
-        # Doubt about the wearer lowers every item alike, so cut-offs are relative to the best band and gender.
+        # Doubt about the wearer lowers every item alike, so cut-offs are relative to the likeliest band and gender.
         allowed = age @ (_AGE_SUITS > 0)
-        self.age_allowed = allowed / allowed[:ANYONE].max()
+        self.age_allowed = allowed / allowed[age[:ANYONE].argmax()]
         self.gender_allowed = self.gender_suits / self.gender_suits[:2].max()
         self.same_side = (age @ _MINOR) * _MINOR + (age @ _ADULT) * _ADULT + age[ANYONE]
         self.is_adult = wearer.age_band is AgeBand.ADULT

@@ -1,0 +1,89 @@
+"""The saved base is only a cache, and the follower outlives faults."""
+
+import shutil
+import sqlite3
+import threading
+
+import pytest
+from sqlalchemy import event
+
+from recsys_plugin import Recommender
+from recsys_plugin.search import views
+from tests.support.servers import wait_until
+
+ROWS = [{"id": f"p{number}", "age_group": "kids"} for number in range(5)]
+OTHERS = ["p1", "p2", "p3", "p4"]
+
+
+def fresh_list(shop):
+    with Recommender(shop.settings) as recommender:
+        return sorted(item.id for item in recommender.similar("p0").items)
+
+
+def test_a_start_opens_the_saved_base_without_reading_the_catalog(shop, monkeypatch):
+    shop.ingest(ROWS)
+    monkeypatch.setattr(views, "all_style_ids", None)
+
+    assert fresh_list(shop) == OTHERS
+
+
+@pytest.mark.parametrize("name", ["vectors.npy", "Tags.age.npy", "texts.arrow", "partition-00.faiss", "manifest.json"])
+@pytest.mark.parametrize("damage", ["flip", "cut", "delete"])
+def test_a_damaged_base_is_rebuilt(shop, name, damage):
+    shop.ingest(ROWS)
+    (path,) = shop.settings.home.glob(f"index/base-*/{name}")
+    good = path.read_bytes()
+    path.unlink()
+    if damage != "delete":
+        path.write_bytes(good[:-1] + bytes([good[-1] ^ 1]) if damage == "flip" else good[: len(good) // 2])
+
+    assert fresh_list(shop) == OTHERS
+    assert path.stat().st_size == len(good)
+
+
+def test_another_catalogs_base_is_not_used(make_shop):
+    shop, other = make_shop(), make_shop()
+    shop.ingest(ROWS)
+    other.ingest([{"id": "p0"}, {"id": "stranger"}])
+    shutil.rmtree(shop.settings.home / "index")
+    shutil.copytree(other.settings.home / "index", shop.settings.home / "index")
+
+    assert fresh_list(shop) == OTHERS
+
+
+def test_a_database_put_back_to_an_earlier_state_wins_over_the_base(shop, tmp_path):
+    shop.ingest(ROWS)
+    live, earlier = sqlite3.connect(shop.settings.home / "catalog.db"), sqlite3.connect(tmp_path / "earlier.db")
+    live.backup(earlier)
+    shop.ingest([{"id": "later", "age_group": "kids"}])
+    assert "later" in shop.similar_ids("p0")
+
+    earlier.backup(live)
+
+    assert sorted(shop.similar_ids("p0")) == fresh_list(shop) == OTHERS
+    live.close()
+    earlier.close()
+
+
+def test_a_following_recommender_runs_no_sql_for_a_list(shop):
+    shop.ingest(ROWS)
+    shop.recommender.follow()
+    wait_until(lambda: shop.recommender.follower.is_ready)
+    threads = set()
+    event.listen(
+        shop.recommender.database._engine, "before_cursor_execute", lambda *_: threads.add(threading.get_ident())
+    )
+
+    shop.recommender.similar("p0", explain=True, brand="none", exclude=["p1"])
+    wait_until(lambda: threads)
+
+    assert threading.get_ident() not in threads
+
+
+def test_a_follower_that_starts_on_an_empty_catalog_picks_up_the_first_feed(shop):
+    shop.recommender.follow()
+    wait_until(lambda: shop.recommender.follower.is_ready)
+
+    shop.ingest(ROWS)
+
+    assert wait_until(lambda: sorted(shop.similar_ids("p0")) == OTHERS, 5)
