@@ -63,10 +63,13 @@ def _as_typed(program: Path) -> str:
 
 def _announce_downloads(settings: "Settings") -> None:
     from recsys_plugin.settings import DEFAULT_ENCODER
-    from recsys_plugin.vision.encoder import DEFAULT_WEIGHTS
+    from recsys_plugin.vision.clip_files import DEFAULT_TOKENIZER, DEFAULT_WEIGHTS
     from recsys_plugin.vision.people import people_model_weights
 
-    needed = [*([DEFAULT_WEIGHTS] if settings.encoder == DEFAULT_ENCODER else []), *people_model_weights(settings)]
+    needed = [
+        *([DEFAULT_WEIGHTS, DEFAULT_TOKENIZER] if settings.encoder == DEFAULT_ENCODER else []),
+        *people_model_weights(settings),
+    ]
     total = sum(weights.size_megabytes for weights in needed)
     missing = sum(weights.size_megabytes for weights in needed if not weights.is_cached())
     rest = (

@@ -77,6 +77,12 @@ def held_out_looks(examples: Examples, prompts: PromptVectors) -> Looks:
     return Looks.of(_learn(shop)[1], shop.reading)
 
 
+def read_held_out(head: Head, examples: Examples) -> Looks:
+    """Rows as the head read them before it had seen their own labels."""
+    shop = _Shop.of(examples, head.prompts)
+    return Looks.of(_held_out_by(head, shop), shop.reading)
+
+
 def teaching_order(head: Head, examples: Examples, count: int) -> Ints:
     """Up to `count` rows that lack an age or a gender, one for each style, the most instructive first.
 

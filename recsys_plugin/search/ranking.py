@@ -73,9 +73,9 @@ def score_rows(segment: Segment, rows: Sequence[int], query: Query) -> list[tupl
 class _Dig:
     """The search of one partition. No row that it has yet to give can score above `ceiling`."""
 
-    def __init__(self, segment: Segment, selection: Selection, number: int, headroom: float) -> None:
+    def __init__(self, segment: Segment, selection: Selection, number: int, nearest: float, headroom: float) -> None:
         self.segment, self.selection, self.number, self.headroom = segment, selection, number, headroom
-        self.ceiling = 1.001 + headroom  # half floats can put a cosine a little over 1
+        self.ceiling = nearest + headroom
         self._given: Ints | None = None
         self._depth = 0
 
@@ -112,7 +112,7 @@ class _Dig:
         rows, _ = partition.nearest(projection.of_query(query.vector), self._depth, selector, share)
         similarity = similarities(self.segment.block.vectors, rows, query.vector)
         if len(rows) < self._depth:  # the probed cells held too few; the next round probes more
-            return rows, similarity, 1.0
+            return rows, similarity, self.ceiling - self.headroom
         # Rows that the index ranks still lower are taken to be no nearer than the best of its last few.
         return rows, similarity, float(similarity[-(self._depth // 8) :].max())
 
@@ -120,8 +120,9 @@ class _Dig:
 def ranked(view: View, query: Query, expected: int) -> Iterator[Hit]:
     """Every row that passes the guard and the condition, best first. About `expected` of them will be taken."""
     segments = [(segment, dead, segment.select(query.condition, query.now)) for segment, dead in view.segments()]
+    nearest = 1.001 * float(query.vector @ query.vector) ** 0.5  # half floats can put a cosine a little over 1
     digs = [
-        _Dig(segment, selection, number, least_penalty + query.most_bonus)
+        _Dig(segment, selection, number, nearest, least_penalty + query.most_bonus)
         for segment, _, selection in segments
         for number, least_penalty in enumerate(query.guard.least_penalty(segment.max_age, segment.max_gender).tolist())
         if least_penalty > -np.inf and selection.counts[number]

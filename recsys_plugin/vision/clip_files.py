@@ -1,7 +1,7 @@
 """Finding a CLIP model's files and building it from them, never with random weights."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,13 @@ DEFAULT_WEIGHTS = Weights(
     size_megabytes=605,
     licence="MIT",
 )
+DEFAULT_TOKENIZER = replace(
+    DEFAULT_WEIGHTS,
+    file="tokenizer.json",
+    sha256="43d4281659ce30b6aca2c7485944b3d73925bb7f87c7234daf3b6b094a6d618c",
+    size_megabytes=4,
+)
+DEFAULT_PIXELS = 224
 
 _HUB = "hf-hub:"
 _CONFIG = "open_clip_config.json"

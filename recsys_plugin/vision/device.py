@@ -1,11 +1,31 @@
 """Where networks run."""
 
+import ctypes
+import os
+import sys
 from typing import TYPE_CHECKING
 
 from recsys_plugin.errors import InvalidInputError, ModelUnavailableError
 
 if TYPE_CHECKING:
     import torch
+
+
+def usable_cores() -> int:
+    """OMP_NUM_THREADS where it is set, as it is for each of a worker's processes."""
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(limit):
+        return int(limit)
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def uses_cpu(setting: str) -> bool:
+    """On a machine with no NVIDIA driver, this answers without importing torch."""
+    if setting == "auto":
+        try:
+            ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        except OSError:
+            return True
+    return setting == "cpu" or torch_device(setting).type == "cpu"
 
 
 def torch_device(setting: str) -> "torch.device":

@@ -21,6 +21,7 @@ from indexing.runners import InlineRunner
 from indexing.workbench import Workbench
 from recsys_plugin import Recommender, Settings
 from recsys_plugin.keys import create_key
+from recsys_plugin.recommender.queries import LocalReader
 from recsys_plugin.vision.models import Models
 from tests.support.fake_encoder import FakeEncoder, photo
 from tests.support.servers import free_port, wait_until
@@ -50,7 +51,7 @@ class Shop:
 
     @cached_property
     def recommender(self):
-        return self._cleanup.enter_context(Recommender(self.settings))
+        return self._cleanup.enter_context(Recommender(self.settings, reader=LocalReader(self.models)))
 
     def write_feed(self, rows, name="feed.csv"):
         """A row with no `image_link` gets a file: its `photo` (bytes), or else one made from its id."""

@@ -10,9 +10,10 @@ from PIL import Image, ImageDraw
 
 from recsys_plugin.errors import ModelUnavailableError
 from recsys_plugin.settings import DEFAULT_ENCODER
-from recsys_plugin.vision import encoder as encoder_module
-from recsys_plugin.vision.clip_files import load_clip
-from recsys_plugin.vision.encoder import DEFAULT_WEIGHTS, ClipEncoder, to_square
+from recsys_plugin.vision import torch_clip
+from recsys_plugin.vision.clip_files import DEFAULT_WEIGHTS, load_clip
+from recsys_plugin.vision.encoder import ClipEncoder
+from recsys_plugin.vision.squares import to_square
 from tests.recsys_plugin.vision.tiny_encoder import save_tiny_encoder
 
 
@@ -38,8 +39,28 @@ def red_shirt():
 def test_a_drawn_shirt_has_its_known_vector(real):
     vector = real.embed_photos([red_shirt()])[0]
 
-    np.testing.assert_allclose(vector[:5], [0.0043, 0.0159, -0.0272, 0.0106, -0.0122], atol=1e-3)
+    np.testing.assert_allclose(vector[:5], [0.0043, 0.0159, -0.0272, 0.0106, -0.0122], atol=6e-3)
     assert np.argmax(real.embed_texts(["a blue t-shirt", "a red t-shirt", "a red car"]) @ vector) == 1
+
+
+def test_the_fast_default_agrees_with_open_clip(real):
+    reference, photos = (
+        torch_clip.TorchClip(DEFAULT_ENCODER, "cpu"),
+        [red_shirt(), red_shirt().rotate(60).convert("L").convert("RGB")],
+    )
+    texts = ["A Baby's T-shirt, 3-6M!", "", "Größe  128 платье", "<|endoftext|> hat", "very " * 200]
+
+    def cosines(ours, theirs):
+        return (ours * theirs).sum(axis=1) / np.linalg.norm(theirs, axis=1)
+
+    assert cosines(real.embed_photos(photos), reference.encode_photos(photos)).min() > 0.99
+    assert cosines(real.embed_texts(texts), reference.encode_texts(texts)).min() > 0.9999
+
+
+def test_a_vector_does_not_depend_on_the_photos_beside_it(real):
+    together = real.embed_photos([Image.new("RGB", (50, 50)), red_shirt(), Image.new("RGB", (50, 50), "white")])
+
+    np.testing.assert_array_equal(together[1], real.embed_photos([red_shirt()])[0])
 
 
 def test_the_default_is_described_without_torch():
@@ -120,7 +141,7 @@ def test_a_folder_without_sound_weights_is_refused(tiny, tmp_path, weights):
 
 def test_threads_share_one_load(tiny, monkeypatch):
     loads = []
-    monkeypatch.setattr(encoder_module, "load_clip", lambda name: loads.append(name) or load_clip(name))
+    monkeypatch.setattr(torch_clip, "load_clip", lambda name: loads.append(name) or load_clip(name))
     encoder = ClipEncoder(tiny)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(encoder.embed_texts, [["hat"]] * 4))
