@@ -6,9 +6,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from recsys_plugin.audience.clues import EVIDENCE
-from recsys_plugin.audience.head import Head, Looks
-from recsys_plugin.audience.learning import _held_out_by, _Shop
+from recsys_plugin.audience.head import Head
+from recsys_plugin.audience.learning import read_held_out
 from recsys_plugin.domain import Evidence, Floats, Ints
+from recsys_plugin.evaluation.labels import age_sides, gender_sides, male_chances, young_chances
 from recsys_plugin.search.block import Block
 from recsys_plugin.search.examples import examples_of
 from recsys_plugin.search.partitions import gather, similarities
@@ -32,12 +33,6 @@ class Contradictions:
 _found: WeakKeyDictionary[Segment, tuple[Head, Contradictions]] = WeakKeyDictionary()
 
 
-def read_held_out(head: Head, block: Block, rows: Ints) -> Looks:
-    """These rows' photos, as the head read them before it had seen their own labels."""
-    shop = _Shop.of(examples_of(block, rows), head.prompts)
-    return Looks.of(_held_out_by(head, shop), shop.reading)
-
-
 def contradictions(segment: Segment, head: Head) -> Contradictions:
     """Rows written down as for the young whose photo surely is not, or the reverse, and likewise for gender."""
     known = _found.get(segment)
@@ -48,17 +43,12 @@ def contradictions(segment: Segment, head: Head) -> Contradictions:
 
 def _find(block: Block, head: Head) -> Contradictions:
     clues, tags = block.clues, block.tags
-    usable = clues.has_vector & ~clues.disputed
-    # Sides are 1 for young and for male, -1 for adult and for female, and 0 for neither or both.
-    ages = (clues.age_bands[:, :2].any(axis=1) * 1 - clues.age_bands[:, 2:].any(axis=1)) * ~clues.age_bands[
-        :, 2:5:2
-    ].any(axis=1)
-    ages *= usable & np.isin(clues.age_evidence, _WRITTEN)
-    genders = ((clues.gender == 1) * 1 - (clues.gender == 0)) * (usable & np.isin(clues.gender_evidence, _WRITTEN))
-    rows = np.union1d(_suspects(block, ages, tags.age[:, :2].sum(axis=1)), _suspects(block, genders, tags.gender[:, 1]))
+    ages = age_sides(clues) * (clues.has_vector & np.isin(clues.age_evidence, _WRITTEN))
+    genders = gender_sides(clues) * (clues.has_vector & np.isin(clues.gender_evidence, _WRITTEN))
+    rows = np.union1d(_suspects(block, ages, young_chances(tags)), _suspects(block, genders, male_chances(tags)))
     if not len(rows):
         return Contradictions(rows, np.empty(0, np.float32), np.empty(0, np.float32))
-    looks = read_held_out(head, block, rows)
+    looks = read_held_out(head, examples_of(block, rows))
     against_age = np.select([ages[rows] > 0, ages[rows] < 0], [looks.age[:, 3], looks.age[:, :2].sum(axis=1)])
     against_gender = np.select([genders[rows] > 0, genders[rows] < 0], [looks.gender[:, 0], looks.gender[:, 1]])
     sure = (np.maximum(against_age, against_gender) >= SURE) & (looks.has_audience > 0.5)

@@ -60,7 +60,7 @@ def coverage(view: View) -> Coverage:
 
 def _columns(segment: Segment) -> list[NDArray[np.bool_ | np.int8]]:
     clues = segment.block.clues
-    return [clues.has_vector, clues.disputed, *segment.fields._audiences, clues.age_evidence, clues.gender_evidence]
+    return [clues.has_vector, clues.disputed, *segment.fields.audiences, clues.age_evidence, clues.gender_evidence]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,11 +9,11 @@ import numpy as np
 
 from recsys_plugin.audience.clues import EVIDENCE
 from recsys_plugin.audience.head import Head
-from recsys_plugin.audience.learning import Examples, teaching_order
+from recsys_plugin.audience.learning import Examples, read_held_out, teaching_order
 from recsys_plugin.audience.tags import ANYONE
 from recsys_plugin.domain import AGE_BANDS, GENDERS, AgeBand, Bools, Evidence, Floats, Gender, Ints
 from recsys_plugin.errors import InvalidInputError
-from recsys_plugin.evaluation.contradictions import SURE, contradictions, read_held_out
+from recsys_plugin.evaluation.contradictions import SURE, contradictions
 from recsys_plugin.search.block import Block
 from recsys_plugin.search.examples import examples_of
 from recsys_plugin.search.segment import Segment
@@ -32,12 +32,8 @@ class ReviewReason(StrEnum):
 
 
 # A correction mends one style, and a label in a doubtful spot mends many, so those get eight places in ten.
-_TURNS = (
-    ReviewReason.DISPUTED,
-    *[ReviewReason.UNCERTAIN] * 4,
-    ReviewReason.CONTRADICTED,
-    *[ReviewReason.UNCERTAIN] * 4,
-)
+_TEACHING = (ReviewReason.UNCERTAIN,) * 4
+_TURNS = (ReviewReason.DISPUTED, *_TEACHING, ReviewReason.CONTRADICTED, *_TEACHING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,7 +154,7 @@ def _photo_guesses(places: list[Place], head: Head) -> dict[Place, Guess]:
         own = [place for place in places if place.segment is segment and segment.block.clues.has_vector[place.row]]
         if not own:
             continue
-        looks = read_held_out(head, segment.block, np.array([place.row for place in own]))
+        looks = read_held_out(head, examples_of(segment.block, np.array([place.row for place in own])))
         for place, age, gender, has_audience in zip(own, looks.age, looks.gender, looks.has_audience, strict=True):
             audience = (AGE_BANDS[age.argmax()], GENDERS[gender.argmax()]) if has_audience > 0.5 else (None, None)
             guesses[place] = _guess(*audience, age * has_audience, gender)

@@ -1,0 +1,1 @@
+"""The tags and the lists as files for other systems."""
