@@ -7,12 +7,11 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from api.console import add_console
 from api.gate import Gate
 from api.problems import answer_errors_as_problems, documented_problems
 from api.routes import audiences, feeds, health, lists, products, review, rules, search, shoppers
 from api.services import Services
-from indexing.workbench import Workbench
-from recsys_plugin.recommender import Recommender
 from recsys_plugin.settings import Settings
 from recsys_plugin.vision.models import Models
 
@@ -31,13 +30,11 @@ class _Api(FastAPI):
 
 def create_app(settings: Settings | None = None, models: Models | None = None) -> FastAPI:
     """The API alone. `api.server.serve` also hands out the tasks that its writes leave."""
-    bench = Workbench(settings or Settings.load(), models)
-    services = Services(bench, Recommender(bench.settings, database=bench.database))
+    services = Services.of(settings or Settings.load(), models)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with bench, services.recommender:
-            services.recommender.follow()
+        with services.running():
             yield
 
     app = _Api(
@@ -53,6 +50,7 @@ def create_app(settings: Settings | None = None, models: Models | None = None) -
     for module in _ROUTERS:
         app.include_router(module.router, prefix="/v1", responses=documented_problems())
     app.include_router(health.router)
+    add_console(app)
     app.add_middleware(Gate, services)
     answer_errors_as_problems(app)
     return app
