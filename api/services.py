@@ -1,19 +1,25 @@
 """What routes work with, made once for each process."""
 
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any, Self
 
 import orjson
 from anyio import CapacityLimiter
 from fastapi import Depends, Request, Response
 
+from indexing.interactive import SEARCH_WAIT_SECONDS, Line, QueuedReader
+from indexing.modes import interactive_line
+from indexing.sealing import delete_old_seals
+from indexing.shopper_photos import PROFILE_WAIT_SECONDS, ShopperPhotos
 from indexing.workbench import Workbench
 from recsys_plugin.errors import ForbiddenError
 from recsys_plugin.keys import PERMISSIONS, Key, Permission, Scope, digest_of
 from recsys_plugin.recommender import Recommender
-from recsys_plugin.recommender.queries import LocalReader
+from recsys_plugin.recommender.housekeeping import repeating
+from recsys_plugin.recommender.queries import LocalReader, QueryReader
 from recsys_plugin.settings import Settings
 from recsys_plugin.vision.models import Models
 
@@ -24,20 +30,32 @@ _WAITING_SEARCHES = 64
 class Services:
     bench: Workbench
     recommender: Recommender
+    shopper_photos: ShopperPhotos
+    line: Line | None = None  # to the interactive queue
     search_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(_WAITING_SEARCHES))
 
     @classmethod
     def of(cls, settings: Settings, models: Models | None = None) -> Self:
         """With `models`, photos and words are read in this process. Without, it never loads one."""
         bench = Workbench(settings, models)
-        return cls(bench, Recommender(settings, database=bench.database, reader=LocalReader(bench.models)))
+        line = None if models else interactive_line(bench)
+
+        def reader(wait_seconds: float) -> QueryReader:
+            return QueuedReader(line, wait_seconds) if line else LocalReader(bench.models)
+
+        recommender = Recommender(settings, database=bench.database, reader=reader(SEARCH_WAIT_SECONDS))
+        return cls(bench, recommender, ShopperPhotos(bench, recommender.profiles, reader(PROFILE_WAIT_SECONDS)), line)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """For as long as requests are served."""
-        with self.bench, self.recommender:
+        with self.bench, self.recommender, ExitStack() as stopping:
+            if self.line:
+                stopping.callback(self.line.close)
+            stopping.callback(self.shopper_photos.finish)
             self.recommender.follow()
-            yield
+            with repeating(partial(delete_old_seals, self.bench.database)):
+                yield
 
     def key_by_digest(self, digest: str) -> Key | None:
         """Comparing digests leaks nothing through timing."""

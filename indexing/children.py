@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -29,22 +30,30 @@ class Child:
         self._running: tuple[BaseProcess, Connection] | None = None
         self._closed = False
 
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None and self._running[0].is_alive()
+
     def call(self, call: Call) -> Any:
         if self._closed:
             raise UnavailableError("The server is stopping.")
-        if not (self._running and self._running[0].is_alive()):
+        if not (self._running and self.is_running):
             self._running = self._start()
         process, pipe = self._running
+        deadline = time.monotonic() + call.task.time_limit_seconds
+        time_limit = threading.Timer(call.task.time_limit_seconds, process.kill)  # sending a photo can block too
+        time_limit.daemon = True
+        time_limit.start()
         try:
             pipe.send(call)
-            if not pipe.poll(call.task.time_limit_seconds):
-                raise TimeoutError
             result = pipe.recv()
-        except (EOFError, OSError) as error:
+        except (EOFError, OSError):
             process.kill()
             process.join()
-            cause = "ran past its time limit" if isinstance(error, TimeoutError) else "lost its process"
+            cause = "ran past its time limit" if time.monotonic() >= deadline else "lost its process"
             raise UnavailableError(f"The task {call.task.name} {cause}.") from None
+        finally:
+            time_limit.cancel()
         if isinstance(result, RecsysError):
             raise result
         return result

@@ -1,7 +1,9 @@
 """The one module that knows whether there is a broker."""
 
 from indexing.broker import Broker
+from indexing.interactive import Line, PipeLine
 from indexing.runners import BrokerRunner, ChildRunner, InlineRunner, Runner
+from indexing.sealed_line import SealedLine
 from indexing.workbench import Workbench
 from recsys_plugin.errors import InvalidInputError
 from recsys_plugin.settings import Settings
@@ -20,6 +22,11 @@ def command_runner(bench: Workbench) -> Runner:
 def server_runner(bench: Workbench) -> Runner:
     """Where a long-lived process's tasks run: never in that process."""
     return BrokerRunner(Broker(url)) if (url := bench.settings.broker_url) else ChildRunner(bench)
+
+
+def interactive_line(bench: Workbench) -> Line:
+    """Where a long-lived process has photos and words read: never in that process."""
+    return SealedLine(Broker(url), bench.database) if (url := bench.settings.broker_url) else PipeLine(bench.settings)
 
 
 def worker_broker_url(settings: Settings) -> str:

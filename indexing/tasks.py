@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 BULK = "bulk"
 INTERACTIVE = "interactive"
-_KEY_PREFIX = "recsys-plugin:"  # a shop's own Celery may share the Redis
+KEY_PREFIX = "recsys-plugin:"  # a shop's own Celery may share the Redis
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,21 @@ RETAG = Task("recsys.retag", "indexing.retagging:retag_catalog", 3 * 3600)
 REEMBED_PHOTOS = Task("recsys.reembed_photos", "indexing.reindexing:reembed_photos", 900)
 ADVANCE_REINDEX = Task("recsys.advance_reindex", "indexing.reindexing:advance_reindex", 3 * 3600)
 DROP_OLD_VECTORS = Task("recsys.drop_old_vectors", "indexing.reindexing:drop_old_vectors", 3600)
-TASKS = (READ_FEED, EMBED_PHOTOS, TAG_PEOPLE, REFIT_HEAD, RETAG, REEMBED_PHOTOS, ADVANCE_REINDEX, DROP_OLD_VECTORS)
+# A question holds a shopper's photo or words. It goes by pipe, or encrypted in a key of its own: never in a message.
+READ_QUERY = Task("recsys.read_query", "indexing.interactive:read_query", 180, INTERACTIVE)
+READ_SEALED_QUERY = Task("recsys.read_sealed_query", "indexing.sealed_line:read_sealed_query", 180, INTERACTIVE)
+TASKS = (
+    READ_FEED,
+    EMBED_PHOTOS,
+    TAG_PEOPLE,
+    REFIT_HEAD,
+    RETAG,
+    REEMBED_PHOTOS,
+    ADVANCE_REINDEX,
+    DROP_OLD_VECTORS,
+    READ_QUERY,
+    READ_SEALED_QUERY,
+)
 
 
 def celery_app(broker_url: str | None, workbench: Callable[[], Workbench]) -> "Celery":
@@ -48,6 +62,7 @@ def celery_app(broker_url: str | None, workbench: Callable[[], Workbench]) -> "C
 
     app = Celery("recsys_plugin", broker=broker_url or "memory://", set_as_current=False, fixups=[])
     app.conf.update(
+        task_routes={task.name: {"queue": task.queue} for task in TASKS},
         task_acks_late=True,
         task_ignore_result=True,
         task_publish_retry=False,
@@ -57,14 +72,14 @@ def celery_app(broker_url: str | None, workbench: Callable[[], Workbench]) -> "C
         worker_cancel_long_running_tasks_on_connection_loss=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={"global_keyprefix": _KEY_PREFIX, "socket_connect_timeout": 2},
+        broker_transport_options={"global_keyprefix": KEY_PREFIX, "socket_connect_timeout": 2},
     )
 
     def register(task: Task) -> None:
         def run(*arguments: Any) -> Any:
             return symbol_by_name(task.function)(workbench(), *arguments)
 
-        app.task(run, name=task.name, queue=task.queue, time_limit=task.time_limit_seconds, shared=False, typing=False)
+        app.task(run, name=task.name, time_limit=task.time_limit_seconds, shared=False, typing=False)
 
     for task in TASKS:
         register(task)
@@ -73,4 +88,4 @@ def celery_app(broker_url: str | None, workbench: Callable[[], Workbench]) -> "C
 
 def queue_key(queue: str) -> str:
     """The Redis list that holds a queue's messages."""
-    return _KEY_PREFIX + queue
+    return KEY_PREFIX + queue

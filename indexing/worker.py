@@ -4,14 +4,15 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache
 from multiprocessing.process import BaseProcess
 
 from indexing.children import SPAWN, prepare_child
 from indexing.dispatch import Dispatcher
 from indexing.modes import server_runner, worker_broker_url
-from indexing.tasks import BULK, celery_app
+from indexing.sealed_line import warm_up_soon
+from indexing.tasks import INTERACTIVE, celery_app
 from indexing.workbench import Workbench
 from recsys_plugin.catalog import leases
 from recsys_plugin.settings import Settings
@@ -19,15 +20,15 @@ from recsys_plugin.settings import Settings
 _WATCH_SECONDS = 1.0
 
 
-def run_worker(settings: Settings, queues: Sequence[str], processes: int, set_up_logs: Callable[[], None]) -> None:
-    """Work until SIGTERM or SIGINT, then let running tasks end. `processes` share the bulk queue and the cores."""
+def run_worker(settings: Settings, queues: Mapping[str, int], set_up_logs: Callable[[], None]) -> None:
+    """Work until SIGTERM or SIGINT, then let running tasks end. `queues` gives the number of processes for each."""
     worker_broker_url(settings)
     stopping = threading.Event()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signal_number, lambda *_: stopping.set())
 
     def start(queue: str) -> BaseProcess:
-        process = SPAWN.Process(target=_consume, args=(settings, queue, processes if queue == BULK else 1, set_up_logs))
+        process = SPAWN.Process(target=_consume, args=(settings, queue, queues[queue], set_up_logs))
         process.start()
         return process
 
@@ -46,12 +47,17 @@ def run_worker(settings: Settings, queues: Sequence[str], processes: int, set_up
 
 
 def _consume(settings: Settings, queue: str, processes: int, set_up_logs: Callable[[], None]) -> None:
+    from celery.signals import worker_process_init
+
     set_up_logs()
     prepare_child(queue, lambda: os.kill(os.getpid(), signal.SIGTERM))
     if processes > 1:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores // processes)))
-    app = celery_app(settings.broker_url, cache(lambda: Workbench(settings)))
+    workbench = cache(lambda: Workbench(settings))
+    if queue == INTERACTIVE:
+        worker_process_init.connect(lambda **_: warm_up_soon(workbench()), weak=False)
+    app = celery_app(settings.broker_url, workbench)
     app.set_default()
     app.Worker(
         hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",

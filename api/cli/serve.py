@@ -1,5 +1,6 @@
 """`serve` and `worker`."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -28,14 +29,23 @@ def serve(
     server.serve(load_settings(), host, port, processes, announce)
 
 
+class Queue(StrEnum):
+    BULK = "bulk"
+    INTERACTIVE = "interactive"
+
+
 @commands.command()
 def worker(
+    queue: Annotated[
+        list[Queue] | None, typer.Option(help="Take only this queue: bulk ingests, interactive reads searches.")
+    ] = None,
     processes: Annotated[int, typer.Option(min=1, help="For the bulk queue. Each loads its own models.")] = 1,
+    interactive_processes: Annotated[int, typer.Option(min=1, help="Likewise for the interactive queue.")] = 1,
 ) -> None:
-    """Run Celery tasks from the broker in RECSYS_BROKER_URL."""
+    """Run Celery tasks from the broker in RECSYS_BROKER_URL, each queue in processes of its own."""
     from api.logs import set_up_logs
-    from indexing.tasks import BULK
     from indexing.worker import run_worker
 
     set_up_logs()
-    run_worker(load_settings(), [BULK], processes, set_up_logs)
+    counts = {Queue.BULK: processes, Queue.INTERACTIVE: interactive_processes}
+    run_worker(load_settings(), {each.value: counts[each] for each in queue or Queue}, set_up_logs)

@@ -1,20 +1,33 @@
-"""Search by photo and by words."""
+"""Search by photo and by words, the filter for another engine's results, and lists in a batch."""
 
 from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field, StrictInt, StrictStr
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from api.routes.lists import check_options
 from api.services import Lister, Services, Shop, json_reply
 from recsys_plugin.errors import InvalidInputError, TooLargeError, UnavailableError
-from recsys_plugin.recommender.options import PhotoSearchOptions, SearchOptions
-from recsys_plugin.recommender.results import SearchListing
+from recsys_plugin.keys import Key
+from recsys_plugin.recommender.options import (
+    MAX_BATCH_PRODUCTS,
+    MAX_FILTER_ITEMS,
+    AudienceOptions,
+    FilterOptions,
+    ListOptions,
+    PhotoSearchOptions,
+    SearchOptions,
+)
+from recsys_plugin.recommender.results import Batch, Filtered, SearchListing
 from recsys_plugin.vision.photos import MAX_PHOTO_BYTES
 
 router = APIRouter(tags=["Search"])
+
+Id = Annotated[StrictStr, Field(max_length=2000)] | Annotated[StrictInt, Field(ge=-(2**63), lt=2**64)]
 
 _FILE = {"type": "string", "format": "binary"}
 PHOTO_BODY: dict[str, Any] = {
@@ -88,3 +101,36 @@ async def search_by_photo(
     """
     check_options(key, options)
     return await _search(shop, options, await read_photo(request))
+
+
+class FilterBody(FilterOptions):
+    items: list[Id] = Field(description=f"Up to {MAX_FILTER_ITEMS:,} ids, in your engine's order.")
+
+
+class BatchBody(ListOptions):
+    ids: list[Id] = Field(description=f"Up to {MAX_BATCH_PRODUCTS} products.")
+
+
+def _check_body(request: Request, key: Key, body: AudienceOptions) -> None:
+    if request.scope["query_string"]:  # ignoring `?age_band=child` would quietly give an unguarded list
+        raise InvalidInputError("This route takes its options in the JSON body, not in the query string.")
+    check_options(key, body)
+
+
+@router.post("/filter", response_model=Filtered)
+async def filter_results(request: Request, body: FilterBody, key: Lister, shop: Shop) -> Response:
+    """Another engine's results in their order, without the mismatches and what rules hide.
+
+    For babies and children it is strict by default, since doubt cannot be ranked lower while the order is kept.
+    """
+    _check_body(request, key, body)
+    if body.shopper_id:  # SQL; without it, filtering is quicker than a thread hop
+        return json_reply(await run_in_threadpool(shop.recommender.filter, body.items, body))
+    return json_reply(shop.recommender.filter(body.items, body))
+
+
+@router.post("/similar", response_model=Batch)
+def similar_to_each(request: Request, body: BatchBody, key: Lister, shop: Shop) -> Response:
+    """`similar` for several products at once. Ids that are not in the catalog are listed in `unknown`."""
+    _check_body(request, key, body)
+    return json_reply(shop.recommender.similar_to_each(body.ids, body))

@@ -1,11 +1,14 @@
 """From a vector and a request's terms to the reply."""
 
+from dataclasses import replace
 from itertools import islice
+
+import numpy as np
 
 from recsys_plugin.audience.clues import NONE
 from recsys_plugin.domain import Floats
 from recsys_plugin.recommender.explaining import explain, lookalikes, why_chosen
-from recsys_plugin.recommender.filling import Filling
+from recsys_plugin.recommender.filling import Choice, Filling
 from recsys_plugin.recommender.options import ListOptions
 from recsys_plugin.recommender.results import Item, Listing
 from recsys_plugin.recommender.terms import Terms
@@ -20,15 +23,24 @@ def make_listing(view: View, terms: Terms, vector: Floats, options: ListOptions)
     garment = int(viewed.segment.block.attributes[viewed.row, GARMENT]) if viewed else NONE
     category = int(viewed.segment.block.rows.category[viewed.row]) if viewed else 0
     query = Query(vector, terms.guard, terms.condition(), terms.now, garment, category)
-    left_out = [viewed, *(view.locate_all(options.exclude) if options.exclude else ())]
+    return fill_listing(view, terms, query, options)
+
+
+def fill_listing(view: View, terms: Terms, query: Query, options: ListOptions) -> Listing:
+    left_out = [terms.viewed, *(view.locate_all(options.exclude) if options.exclude else ())]
     filling = Filling(view, terms, query, options.limit, filter(None, left_out))
     choices = filling.fill(report_every_pin=options.explain)
 
     listing = Listing([_item(choice.hit, terms.now) for choice in choices], describe_audience(terms.guard))
     if options.explain:
-        listing.explanation = explain(filling, choices)
-        for item, choice in zip(listing.items, choices, strict=True):
-            item.why = why_chosen(terms, choice)
+        length = float(np.linalg.norm(query.vector))  # words weigh more than 1, but a similarity is a cosine
+        listing.explanation = explanation = explain(filling, choices)
+        explanation.removed[:] = [
+            replace(each, similarity=each.similarity and round(each.similarity / length, 4))
+            for each in explanation.removed
+        ]
+        for item, (hit, pinned_by) in zip(listing.items, choices, strict=True):
+            item.why = why_chosen(terms, Choice(hit._replace(similarity=hit.similarity / length), pinned_by))
     return listing
 
 

@@ -107,7 +107,7 @@ class SearchOptions(ListOptions):
     q: str | None = Field(
         None,
         max_length=MAX_WORDS_CHARACTERS,
-        description="Words, which may say who it is for: `dress for a 5 year old`.",
+        description="They may say who it is for: `dress for a 5 year old`.",
     )
 
 

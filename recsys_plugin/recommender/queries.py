@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, replace
 from io import BytesIO
 from typing import Protocol
 
-import numpy as np
 from PIL import Image
 
 from recsys_plugin.catalog.heads import StoredEncoder
-from recsys_plugin.domain import Box, Floats, Person
+from recsys_plugin.domain import Box, Person
 from recsys_plugin.errors import InvalidInputError
+from recsys_plugin.recommender.copies import miniature_of
+from recsys_plugin.vision.clip_people import ScreenedDetector
 from recsys_plugin.vision.detections import clamp
 from recsys_plugin.vision.encoder import Encoder
 from recsys_plugin.vision.models import Models
@@ -21,7 +22,7 @@ _ENOUGH_PIXELS = 720  # on the shorter side; a phone's photo then decodes at a q
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    encoder: StoredEncoder  # the view's, so that the vectors compare with the catalog's
+    encoder: StoredEncoder | None  # the catalog's, so that the vectors compare; None while it is empty
     words: str | None = field(default=None, repr=False)
     photo: bytes | None = field(default=None, repr=False)
     person: int | None = None
@@ -34,7 +35,8 @@ class Answer:
 
     words_vector: list[float] | None = None
     clothes_vector: list[float] | None = None  # what the chosen person wears, or the caller's box, or the whole photo
-    whole_vector: list[float] | None = None  # None where the caller chose a part of the photo
+    whole_vector: list[float] | None = None  # these two recognise a product's own photo, unless a part was chosen
+    miniature: str | None = None
     people: tuple[Person, ...] = ()
     chosen: int | None = None
     ambiguous: bool = False
@@ -54,21 +56,26 @@ class LocalReader:
 
     def read(self, question: Question) -> Answer:
         if question.photo is None:
-            encoder, answer = self._encoder(question), Answer()
+            encoder, answer = self._encoder(question.encoder), Answer()
         else:
             photo, size = _decode(question.photo, whole=question.box is not None)  # a bad one loads no model
-            encoder = self._encoder(question)
+            encoder = self._encoder(question.encoder)
             answer = _read_photo(photo, size, question, encoder, self._models.people(encoder))
         if question.words:
-            return replace(answer, words_vector=unit(encoder.embed_texts([question.words])[0]).tolist())
+            return replace(answer, words_vector=encoder.embed_texts([question.words])[0].tolist())
         return answer
 
-    def _encoder(self, question: Question) -> Encoder:
-        return self._models.matching_encoder(question.encoder.name, question.encoder.identity)
+    def warm_up(self, stored: StoredEncoder) -> None:
+        """Load now what the first questions would."""
+        encoder, blank = self._encoder(stored), Image.new("RGB", (64, 64), "white")
+        encoder.embed_texts(["a dress"])
+        model = self._models.people(encoder)
+        model.read(blank)
+        if isinstance(model.detector, ScreenedDetector):  # which has just spared the detector a blank photo
+            model.detector.detector.detect(blank)
 
-
-def unit(vector: Floats) -> Floats:
-    return np.asarray(vector / np.linalg.norm(vector), np.float32)
+    def _encoder(self, stored: StoredEncoder | None) -> Encoder:
+        return self._models.matching_encoder(stored.name, stored.identity) if stored else self._models.encoder()
 
 
 def _decode(data: bytes, *, whole: bool) -> tuple[Image.Image, tuple[int, int]]:
@@ -84,8 +91,8 @@ def _read_photo(
     if question.box:
         marked = model.read_box(photo, question.box)
         vector = encoder.embed_photos([photo.crop(clamp(question.box, size))])[0].tolist()
-        people = (marked,) if marked else ()
-        return Answer(None, vector, None, people, 0 if marked else None, False, model.name, size)
+        people, chosen = ((marked,), 0) if marked else ((), None)
+        return Answer(clothes_vector=vector, people=people, chosen=chosen, model=model.name, photo_size=size)
 
     whole = encoder.embed_photos([photo])[0]
     found = model.read(photo, whole)
@@ -93,11 +100,12 @@ def _read_photo(
     if question.person is not None and number >= len(found):
         advice = f"choose from 0 to {len(found) - 1}" if found else "leave `person` out"
         raise InvalidInputError(f"The photo has no person {number}; {advice}, or give a box.")
-    outfit = _outfit(found[number], photo.size) if found else None
+    outfit = _outfit(found[number]) if found else None
     clothes = encoder.embed_photos([photo.crop(outfit)])[0] if outfit else whole
     return Answer(
         clothes_vector=clothes.tolist(),
         whole_vector=None if number else whole.tolist(),
+        miniature=None if number else miniature_of(photo),
         people=tuple(_enlarged(person, max(size) / max(photo.size), size) for person in found),
         chosen=number if found else None,
         ambiguous=is_ambiguous(found, photo.size),
@@ -106,11 +114,9 @@ def _read_photo(
     )
 
 
-def _outfit(person: Person, photo_size: tuple[int, int]) -> Box | None:
-    """Where someone's clothes are. None for a close-up, which is read whole."""
-    if person.box is None or person.box == person.face_box:
-        return None
-    return person.box
+def _outfit(person: Person) -> Box | None:
+    """The whole body, which finds more alike clothes than a crop without the head. None for a face or a close-up."""
+    return None if person.box == person.face_box else person.box
 
 
 def _enlarged(person: Person, scale: float, size: tuple[int, int]) -> Person:

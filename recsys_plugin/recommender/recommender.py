@@ -1,18 +1,23 @@
 """`Recommender`: a catalog, opened for queries."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from contextlib import ExitStack, suppress
+from functools import cached_property, partial
 from typing import Any, Self
 
 from recsys_plugin.audience.fit import Wearer
 from recsys_plugin.audience.lexicon import Lexicon, load_lexicon
+from recsys_plugin.audience.words import read_query
 from recsys_plugin.catalog.database import Database
 from recsys_plugin.domain import AgeBand, Box, Strictness
-from recsys_plugin.errors import InvalidInputError, TooLargeError
+from recsys_plugin.errors import InvalidInputError, TooLargeError, UnavailableError
+from recsys_plugin.recommender.copies import find_original
 from recsys_plugin.recommender.details import Details, read_details
 from recsys_plugin.recommender.filtering import filter_items
+from recsys_plugin.recommender.housekeeping import repeating
 from recsys_plugin.recommender.listing import make_listing, unguarded_items
 from recsys_plugin.recommender.options import (
+    MAX_BATCH_PRODUCTS,
     MAX_FILTER_ITEMS,
     AudienceOptions,
     FilterOptions,
@@ -20,15 +25,18 @@ from recsys_plugin.recommender.options import (
     PhotoSearchOptions,
 )
 from recsys_plugin.recommender.queries import Answer, LocalReader, QueryReader, Question
-from recsys_plugin.recommender.results import Filtered, Item, Listing, SearchListing
-from recsys_plugin.recommender.searching import search_vector, wearer_in_photo, wearer_in_words, with_people
+from recsys_plugin.recommender.results import Batch, Filtered, Item, Listing, SearchListing
+from recsys_plugin.recommender.searching import search_listing, sought_in, wearer_in_words
 from recsys_plugin.recommender.snapshot import Snapshot, next_snapshot
+from recsys_plugin.recommender.tallies import Tally
 from recsys_plugin.recommender.terms import Terms
 from recsys_plugin.recommender.wearers import NOBODY, choose_wearers, describe_audience
 from recsys_plugin.rules.book import RuleBook
 from recsys_plugin.search.follower import Follower
 from recsys_plugin.search.saved import BaseFolder
+from recsys_plugin.search.view import Place, View
 from recsys_plugin.settings import Settings
+from recsys_plugin.shoppers.store import Profiles
 from recsys_plugin.vision.models import Models
 
 _NOT_INDEXED = "This product has no indexed photo yet. Its page under /v1/products says why."
@@ -52,9 +60,16 @@ class Recommender:
         self.database = database or Database(self.settings)
         self.follower = Follower(self.database, BaseFolder(self.settings), next_snapshot)
         self.reader = reader or LocalReader(Models(self.settings))
+        self.profiles = Profiles(self.database, self.settings)
+        self._tally = Tally()
+        self._background = ExitStack()
 
     def follow(self) -> None:
+        """From now on, threads catch up with the database, store the filter's tally and delete expired profiles."""
         self.follower.start()
+        self._background.enter_context(
+            repeating(partial(self._tally.flush, self.database), self.profiles.delete_expired)
+        )
 
     def snapshot(self) -> Snapshot:
         return self.follower.current()
@@ -68,11 +83,18 @@ class Recommender:
         """
         options, snapshot = ListOptions.of(options, fields), self.snapshot()
         viewed = snapshot.view.locate(product_id)
-        wearers = choose_wearers(options, seen=viewed.wearer, profile=self._profile(options))
-        terms = Terms.of(rules or snapshot.rules, options, wearers, viewed, options.filters())
-        if (vector := viewed.vector) is None:
-            return Listing([], describe_audience(terms.guard), indexed=False, note=_NOT_INDEXED)
-        return make_listing(snapshot.view, terms, vector, options)
+        return _similar(snapshot.view, rules or snapshot.rules, viewed, options, self._profile(options))
+
+    def similar_to_each(self, ids: Sequence[str | int], options: ListOptions | None = None, **fields: Any) -> Batch:
+        """`similar` for several products, all from one moment of the catalog. An unknown id fails none of the rest."""
+        _check_ids(ids, MAX_BATCH_PRODUCTS)
+        options, snapshot = ListOptions.of(options, fields), self.snapshot()
+        profile, names = self._profile(options), list(dict.fromkeys(map(str, ids)))
+        places = dict(zip(names, snapshot.view.locate_all(names), strict=True))
+        return Batch(
+            {id_: _similar(snapshot.view, snapshot.rules, at, options, profile) for id_, at in places.items() if at},
+            [id_ for id_, at in places.items() if at is None],
+        )
 
     def search(
         self,
@@ -92,14 +114,20 @@ class Recommender:
         """
         chosen = {name: value for name, value in (("q", words), ("person", person), ("box", box)) if value is not None}
         asked = PhotoSearchOptions.of(options, fields | chosen)
+        profile = self._profile(asked)
         snapshot, answer = self._read(asked, photo)
-        wearers = choose_wearers(
-            asked, wearer_in_words(asked.q, self._lexicon), wearer_in_photo(snapshot.view, answer), self._profile(asked)
-        )
+        view, stated = snapshot.view, read_query(asked.q or "", self._lexicon)
+        sought = sought_in(answer, view.reader.head, stated, self._original(view, answer)) if view.reader else None
+        wearers = choose_wearers(asked, wearer_in_words(stated), sought.seen if sought else NOBODY, profile)
         terms = Terms.of(rules or snapshot.rules, asked, wearers, None, asked.filters())
-        if snapshot.view.reader is None:
+        if sought is None:
             return SearchListing([], describe_audience(terms.guard), indexed=False, note=_NOTHING_INDEXED)
-        return with_people(make_listing(snapshot.view, terms, search_vector(answer), asked), answer)
+        return search_listing(view, terms, sought, asked, answer)
+
+    def _original(self, view: View, answer: Answer) -> Place | None:
+        if not (answer.whole_vector and answer.miniature and answer.photo_size):
+            return None
+        return find_original(self.database, view, answer.whole_vector, answer.miniature, answer.photo_size)
 
     def _read(self, asked: PhotoSearchOptions, photo: bytes | None) -> tuple[Snapshot, Answer]:
         """A snapshot, and vectors from its encoder."""
@@ -127,18 +155,20 @@ class Recommender:
         viewed = view.locate(product_id)
         return [] if viewed.vector is None else unguarded_items(view, viewed, viewed.vector, limit, options.now())
 
-    def filter(self, ids: Sequence[str], options: FilterOptions | None = None, **fields: Any) -> Filtered:
-        """Another engine's results in their order, without the mismatches and what rules hide."""
-        if len(ids) > MAX_FILTER_ITEMS:
-            raise TooLargeError(f"Filter up to {MAX_FILTER_ITEMS:,} ids at a time, not {len(ids):,}.")
+    def filter(self, ids: Sequence[str | int], options: FilterOptions | None = None, **fields: Any) -> Filtered:
+        """Another engine's results in their order, without the mismatches and what rules hide.
+
+        Ids come back as they were given: numbers as numbers, and a repeated one each time.
+        """
+        _check_ids(ids, MAX_FILTER_ITEMS)
         options, snapshot = FilterOptions.of(options, fields), self.snapshot()
-        viewed = snapshot.view.locate(options.product_id) if options.product_id else None
+        viewed = snapshot.view.locate_all([options.product_id])[0] if options.product_id else None
         wearers = choose_wearers(options, seen=viewed.wearer if viewed else NOBODY, profile=self._profile(options))
         # With the order kept, doubt cannot be ranked, so for the young it has to be cut.
         for_the_young = all(wearer.age_band in (AgeBand.BABY, AgeBand.CHILD) for wearer in wearers)
         strictness = Strictness.STRICT if for_the_young and not options.rerank else Strictness.STANDARD
         terms = Terms.of(snapshot.rules, options, wearers, viewed, default_strictness=strictness)
-        return filter_items(snapshot.view, terms, ids, options)
+        return filter_items(snapshot.view, terms, ids, options, self._tally)
 
     def product(self, product_id: str) -> Details:
         """A product with its audience and evidence."""
@@ -147,10 +177,15 @@ class Recommender:
             return read_details(connection, product_id, reader)
 
     def _profile(self, options: AudienceOptions) -> Sequence[Wearer]:
-        return ()
+        """If the database is down this raises, as a list without the profile could show a child adult clothing."""
+        profile = self.profiles.get(options.shopper_id) if options.shopper_id else None
+        return profile.wearers() if profile else ()
 
     def close(self) -> None:
+        self._background.close()
         self.follower.stop()
+        with suppress(UnavailableError):
+            self._tally.flush(self.database)
         self.database.close()
 
     def __enter__(self) -> Self:
@@ -158,3 +193,18 @@ class Recommender:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _similar(view: View, rules: RuleBook, viewed: Place, options: ListOptions, profile: Sequence[Wearer]) -> Listing:
+    wearers = choose_wearers(options, seen=viewed.wearer, profile=profile)
+    terms = Terms.of(rules, options, wearers, viewed, options.filters())
+    if (vector := viewed.vector) is None:
+        return Listing([], describe_audience(terms.guard), indexed=False, note=_NOT_INDEXED)
+    return make_listing(view, terms, vector, options)
+
+
+def _check_ids(ids: Sequence[str | int], most: int) -> None:
+    if isinstance(ids, str):
+        raise InvalidInputError("Give a list of ids, not one text.")
+    if len(ids) > most:
+        raise TooLargeError(f"Send up to {most:,} ids at a time, not {len(ids):,}.")

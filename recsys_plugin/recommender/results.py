@@ -127,14 +127,30 @@ class SearchListing(Listing):
 
 
 @dataclass(frozen=True, slots=True)
+class Batch:
+    lists: dict[str, Listing]  # by the id that was asked for, in its order
+    unknown: list[str]
+
+
+@dataclass(slots=True)
 class Kept:
-    id: str
+    id: str | int  # as it was sent
     fit: float | None  # the chance that it suits the audience; None for an unknown id
+
+
+@dataclass(slots=True)
+class Dropped:
+    id: str | int
+    reason: Reason
+    detail: str
+    fit: float | None
+    rule: RuleRef | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Filtered:
     items: list[Kept]
-    removed: list[Removal]
+    removed: list[Dropped]
     audience: Audience
-    unknown: list[str] = field(default_factory=list)
+    unknown: list[str | int]
+    note: str | None = None

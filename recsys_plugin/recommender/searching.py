@@ -1,33 +1,102 @@
-"""From what was read in a photo or words to a vector to search with, and who the search is for."""
+"""From what was read in a photo or words to what to search for, and who the search is for."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from recsys_plugin.audience.fit import Wearer
-from recsys_plugin.audience.lexicon import Lexicon
-from recsys_plugin.audience.words import read_query
-from recsys_plugin.domain import Floats
-from recsys_plugin.recommender.queries import Answer, unit
+from recsys_plugin.audience.attributes import read_attributes
+from recsys_plugin.audience.clues import NONE
+from recsys_plugin.audience.fit import Verdicts, Wearer
+from recsys_plugin.audience.head import Head
+from recsys_plugin.domain import AgeBand, Floats, Ints, Stated
+from recsys_plugin.recommender.listing import fill_listing
+from recsys_plugin.recommender.options import ListOptions
+from recsys_plugin.recommender.queries import Answer
 from recsys_plugin.recommender.results import Listing, SearchListing, SeenPerson
+from recsys_plugin.recommender.terms import Terms
 from recsys_plugin.recommender.wearers import NOBODY
-from recsys_plugin.search.view import View
+from recsys_plugin.search.block import Block
+from recsys_plugin.search.ranking import Query, score_rows
+from recsys_plugin.search.view import Place, View
+from recsys_plugin.shoppers.appearance import gender_leaning, seen_wearer
+
+# Words' cosines with photos lie so close together that, unscaled, the guard's doubt would decide the order alone.
+WORDS_ALONE_WEIGHT = 6.0
+WORDS_BESIDE_PHOTO_WEIGHT = 1.5
+
+_PHOTO = "photo"
 
 
-def wearer_in_words(words: str | None, lexicon: Lexicon) -> Wearer:
-    stated = read_query(words or "", lexicon)
+@dataclass(frozen=True, slots=True)
+class Sought:
+    vector: Floats  # longer than 1 where words count
+    seen: Wearer  # who the photo is for
+    garment: int
+    intimate: bool
+    original: Place | None  # the product to put first, as the photo is a copy of its own
+
+
+def wearer_in_words(stated: Stated) -> Wearer:
     return Wearer.certain(stated.age_bands, stated.gender, "request", stated.months)
 
 
-def search_vector(answer: Answer) -> Floats:
-    return unit(np.array(answer.clothes_vector or answer.words_vector, np.float32))
+def sought_in(answer: Answer, head: Head, stated: Stated, original: Place | None) -> Sought:
+    """`original` is the product whose photo this is a copy of, if any."""
+    words, clothes = (
+        None if each is None else np.array(each, np.float32) for each in (answer.words_vector, answer.clothes_vector)
+    )
+    if original:
+        clothes = original.vector
+    given = np.array([each for each in (words, clothes) if each is not None])
+    garment = next((kind for kind in read_attributes(head.prompts, given).garment.tolist() if kind != NONE), NONE)
+    if clothes is None:
+        return Sought(WORDS_ALONE_WEIGHT * given[0], NOBODY, garment, stated.intimate, None)
+    intimate = stated.intimate or bool(head.read(clothes[None]).intimate[0] > 0.5)
+    seen = _wearer_in_photo(answer, head, clothes, original)
+    if words is None:
+        return Sought(clothes, seen, garment, intimate, original)
+    return Sought(clothes + WORDS_BESIDE_PHOTO_WEIGHT * words, seen, garment, intimate, None)
 
 
-def wearer_in_photo(view: View, answer: Answer) -> Wearer:
-    return NOBODY
+def _wearer_in_photo(answer: Answer, head: Head, clothes: Floats, original: Place | None) -> Wearer:
+    """A child in the photo, else the product that it is a copy of, else the person, else the garment."""
+    person = None if answer.chosen is None else answer.people[answer.chosen]
+    if person and (original is None or person.age_band in (AgeBand.BABY, AgeBand.CHILD)):
+        return seen_wearer(person.age_probabilities, gender_leaning(person), _PHOTO)
+    if original:
+        return original.wearer
+    looks = head.read(clothes[None])
+    if (worn := float(looks.has_audience[0])) < 0.5:
+        return NOBODY
+    female, male, _ = (worn * looks.gender[0]).tolist()
+    return Wearer((*(worn * looks.age[0]).tolist(), 1 - worn), (female, male, 1 - female - male), None, _PHOTO, _PHOTO)
 
 
-def with_people(listing: Listing, answer: Answer) -> SearchListing:
+@dataclass(frozen=True)
+class _Favouring(Query):
+    """Makes up for the guard's doubt about one style. What the guard or a rule removes is still removed."""
+
+    style_key: int = 0
+    lift: float = 0
+
+    @property
+    def most_bonus(self) -> float:
+        return super().most_bonus + self.lift
+
+    def score(self, block: Block, rows: Ints, similarity: Floats) -> tuple[Floats, Verdicts]:
+        scores, verdicts = super().score(block, rows, similarity)
+        scores[block.rows.style[rows] == self.style_key] += self.lift
+        return scores, verdicts
+
+
+def search_listing(view: View, terms: Terms, sought: Sought, options: ListOptions, answer: Answer) -> SearchListing:
+    terms = replace(terms, guard=replace(terms.guard, beside_intimate=sought.intimate))
+    query = _Favouring(sought.vector, terms.guard, terms.condition(), terms.now, sought.garment)
+    if original := sought.original:
+        ((hit, mismatch),) = score_rows(original.segment, [original.row], query)
+        if not mismatch:
+            query = replace(query, style_key=original.style_key, lift=hit.similarity + query.most_bonus - hit.score)
+    listing = fill_listing(view, terms, query, options)
     return SearchListing(
         **{each.name: getattr(listing, each.name) for each in fields(Listing)},
         people=[

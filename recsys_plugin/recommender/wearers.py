@@ -20,7 +20,9 @@ def choose_wearers(
     """
     asked = Wearer.certain({options.age_band} if options.age_band else (), options.gender, "request")
     if profile and all(person.is_minor for person in profile):
-        words = words if words.is_minor else words.without_age()
+        has_teen = any(person.age_band is AgeBand.TEEN for person in profile)  # who is shown adult clothing anyway
+        narrows = words.is_minor if has_teen else sum(words.age[:2]) > 0.999
+        words = words if narrows else words.without_age()
         seen = seen.without_age()
     stated = asked.completed_by(words)
     if stated.age_band is seen.age_band and stated.months is None:  # stating the obvious keeps the sizes

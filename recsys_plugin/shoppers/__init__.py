@@ -1,0 +1,1 @@
+"""Shopper profiles: who someone buys for, as age bands and genders alone."""
