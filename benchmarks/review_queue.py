@@ -15,9 +15,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.synthetic import local_settings
 from indexing import ingest
 from indexing.refitting import refit_head
 from indexing.workbench import Workbench
+from recsys_plugin.audience.head import Head
+from recsys_plugin.catalog.heads import publish_head, request_refit
 from recsys_plugin.catalog.overrides import set_overrides
 from recsys_plugin.domain import AgeBand, Gender
 from recsys_plugin.evaluation.review import review_queue
@@ -59,7 +62,18 @@ class Trial:
 
 
 def _settings(home: Path) -> Settings:
-    return Settings(home=home, database_url=None, broker_url=None, people_model="clip")
+    return local_settings(home, people_model="clip")
+
+
+def _start_afresh(settings: Settings) -> None:
+    """Fit the head from the prompts, or it might keep what it learnt from another draw's labels."""
+    with Workbench(settings) as bench:
+        reader = bench.reader()
+        prompts = reader.head.prompts
+        with bench.database.write() as connection:
+            publish_head(connection, reader.encoder.id, prompts.digest, Head.zero_shot(prompts).to_bytes())
+            request_refit(connection)
+        refit_head(bench)
 
 
 def _mismatches(recommender: Recommender, truth: Truth) -> dict[str, float]:
@@ -82,6 +96,7 @@ def _ingest(shop: Path, truth: Truth, home: Path, share: float, chooser: random.
             audience = [_AGE_GROUPS[row["age"]], row["gender"]] if row["group"] in labelled else ["", ""]
             table.writerow([id_, row["group"], "Item", shop.absolute() / row["image"], *audience])
     ingest(feed, _settings(home))
+    _start_afresh(_settings(home))
     return Trial(_settings(home), truth, [id_ for style, id_ in styles.items() if style not in labelled])
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from indexing.feeds.entries import Record
-from indexing.feeds.values import UnreadableError, read_id, read_text
+from indexing.feeds.prices import UnreadableError
+from indexing.feeds.values import read_id, read_text
 from indexing.sheets import open_sheet, refusal
 from indexing.workbench import Workbench
 from recsys_plugin.audience.fields import read_field, read_gender_field

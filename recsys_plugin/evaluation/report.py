@@ -58,7 +58,7 @@ def evaluate_shop(recommender: Recommender) -> Report:
     photos_only = holdout.shop()
     tags = photos_only.base.block.tags
     lists = run_trials(recommender, holdout, photos_only, holdout.shop(report.age_labelled, report.gender_labelled))
-    compared = (lists[Setup.UNGUARDED], lists[Setup.PHOTOS_INFERRED])
+    compared = (lists[Setup.UNGUARDED], lists[Setup.INFERRED])
     return replace(
         report,
         tested_styles=len(np.unique(holdout.block.rows.style)),

@@ -98,7 +98,7 @@ def _place(segment: Segment, row: int) -> Place:
 
 def _disputed(open_rows: list[tuple[Segment, Bools]]) -> Iterator[tuple[Place, str]]:
     for segment, is_open in open_rows:
-        for row in np.flatnonzero(segment.block.clues.disputed & is_open):
+        for row in np.flatnonzero(segment.block.clues.disputed & is_open).tolist():
             yield _place(segment, row), "The age field, size, title and category do not agree on the age."
 
 
@@ -156,8 +156,8 @@ def _photo_guesses(places: list[Place], head: Head) -> dict[Place, Guess]:
             continue
         looks = read_held_out(head, examples_of(segment.block, np.array([place.row for place in own])))
         for place, age, gender, has_audience in zip(own, looks.age, looks.gender, looks.has_audience, strict=True):
-            audience = (AGE_BANDS[age.argmax()], GENDERS[gender.argmax()]) if has_audience > 0.5 else (None, None)
-            guesses[place] = _guess(*audience, age * has_audience, gender)
+            likeliest = _guess(AGE_BANDS[age.argmax()], GENDERS[gender.argmax()], age * has_audience, gender)
+            guesses[place] = likeliest if has_audience > 0.5 else Guess(None, None, None, None)
     return guesses
 
 

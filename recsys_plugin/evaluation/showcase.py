@@ -12,7 +12,7 @@ from recsys_plugin.search.segment import Segment
 
 _RANDOM_LISTS = 4
 _WORST_LISTS = 2
-_WRONG_TAGS = 10
+_WRONG_TAGS = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class WrongTag:
 
 @dataclass(frozen=True, slots=True)
 class Showcase:
-    """Children's products' lists with every label hidden, and the tags that were most confidently wrong."""
+    """Children's products' lists in the test shop, and the tags that were most confidently wrong."""
 
     random_lists: list[Comparison]
     worst_lists: list[Comparison]

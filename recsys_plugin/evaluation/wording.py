@@ -41,5 +41,5 @@ def headline(report: Report) -> str:
 
 def accuracy_rows(report: Report) -> list[tuple[str, Rate]]:
     questions = [each for each in (report.age, report.gender) if each]
-    rows = [(f"Labelled {name}, and read so", rate) for each in questions for name, rate in each.by_label.items()]
+    rows = [(f"Labelled {name}", rate) for each in questions for name, rate in each.by_label.items()]
     return [*rows, ("Exact age band", report.age_band)] if report.age_band else rows
