@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,14 +87,15 @@ def load_checkpoint(path: Path, device: str) -> Checkpoint:
     """Load v2's `.safetensors` or an older `.pth.tar`. Neither can run code."""
     from safetensors import SafetensorError
 
+    from recsys_plugin.vision.mivolo_speed import speed_up
+
     try:
         checkpoint = _restore(*_read(path))
     except (SafetensorError, pickle.UnpicklingError, OSError, EOFError, LookupError, RuntimeError, TypeError) as error:
         raise InvalidInputError(
             f"{path} is damaged or not a MiVOLO checkpoint. Use v2's .safetensors file or a .pth.tar from its authors."
         ) from error
-    checkpoint.network.to(torch_device(device))
-    return checkpoint
+    return replace(checkpoint, network=speed_up(checkpoint.network, torch_device(device)))
 
 
 def _read(path: Path) -> tuple[dict[str, "torch.Tensor"], Mapping[str, Any]]:

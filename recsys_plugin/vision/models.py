@@ -13,7 +13,7 @@ class Models:
         self._settings = settings
         self._encoders = {settings.encoder: encoder} if encoder else {}
         self._given_people = people
-        self._people: dict[str, PeopleModel] = {}
+        self._people: dict[tuple[str, bool], PeopleModel] = {}
 
     def encoder(self, name: str | None = None) -> Encoder:
         """By name, or the one that the settings name."""
@@ -32,7 +32,10 @@ class Models:
             "Put the old weights back, or run `recsys-plugin reindex`."
         )
 
-    def people(self, encoder: Encoder) -> PeopleModel:
-        if encoder.id not in self._people:
-            self._people[encoder.id] = self._given_people or load_people_model(self._settings, encoder)
-        return self._people[encoder.id]
+    def people(self, encoder: Encoder, *, for_catalog: bool = False) -> PeopleModel:
+        """The catalog's detector looks at fewer pixels."""
+        if (key := (encoder.id, for_catalog)) not in self._people:
+            self._people[key] = self._given_people or load_people_model(
+                self._settings, encoder, for_catalog=for_catalog
+            )
+        return self._people[key]

@@ -16,7 +16,7 @@ from recsys_plugin.vision.detr import DetrDetector
 from recsys_plugin.vision.encoder import Encoder
 from recsys_plugin.vision.mivolo import MivoloEstimator
 from recsys_plugin.vision.weights import DETR, MIVOLO_V2, YOLO_PERSON_FACE, Weights, fetch, sha256_of
-from recsys_plugin.vision.yolo import YoloDetector, ultralytics_is_installed
+from recsys_plugin.vision.yolo import CATALOG_PIXELS, FULL_PIXELS, YoloDetector, ultralytics_is_installed
 
 MAX_PEOPLE = 8  # read in one photo, so that a crowd takes a bounded time
 OWN_DETECTOR_FILE = "detector.pt"
@@ -85,12 +85,12 @@ def is_ambiguous(people: Sequence[Person], photo_size: tuple[int, int]) -> bool:
     return len({_is_child(person) for person in _foreground(people, photo_size)}) > 1
 
 
-def load_people_model(settings: Settings, encoder: Encoder) -> PeopleModel:
+def load_people_model(settings: Settings, encoder: Encoder, *, for_catalog: bool = False) -> PeopleModel:
     """The model that `RECSYS_PEOPLE_MODEL` asks for. Fetches and checks MiVOLO's files; networks load on first use."""
     if settings.people_model == "clip":
         return _clip_model(settings, encoder)
     try:
-        return _mivolo_model(settings)
+        return _mivolo_model(settings, CATALOG_PIXELS if for_catalog else FULL_PIXELS)
     except ModelUnavailableError as error:
         if settings.people_model != "auto" or settings.weights_folder:
             raise
@@ -114,7 +114,7 @@ def _clip_model(settings: Settings, encoder: Encoder) -> PeopleModel:
     return PeopleModel("clip", ScreenedDetector(DetrDetector(settings.device), clip), clip)
 
 
-def _mivolo_model(settings: Settings) -> PeopleModel:
+def _mivolo_model(settings: Settings, detector_pixels: int) -> PeopleModel:
     own, folder = _own_checkpoint(settings), settings.weights_folder
     if folder and not folder.is_dir():
         raise InvalidInputError(f"RECSYS_WEIGHTS_FOLDER is {folder}, which is not a folder.")
@@ -124,7 +124,7 @@ def _mivolo_model(settings: Settings) -> PeopleModel:
         )
     try:
         estimator = MivoloEstimator(own or fetch(MIVOLO_V2, folder), settings.device)
-        detector = _yolo_detector(settings)
+        detector = _yolo_detector(settings, detector_pixels)
     except ModelUnavailableError as error:
         raise ModelUnavailableError(
             f"{error} Put the weights in a folder and set RECSYS_WEIGHTS_FOLDER, or set RECSYS_PEOPLE_MODEL=clip."
@@ -132,7 +132,7 @@ def _mivolo_model(settings: Settings) -> PeopleModel:
     return PeopleModel(f"mivolo-{sha256_of(own)[:12]}" if own else "mivolo", detector, estimator)
 
 
-def _yolo_detector(settings: Settings) -> YoloDetector:
+def _yolo_detector(settings: Settings, pixels: int) -> YoloDetector:
     folder = settings.weights_folder
     own = folder / OWN_DETECTOR_FILE if folder and (folder / OWN_DETECTOR_FILE).is_file() else None
     return YoloDetector(
@@ -140,6 +140,7 @@ def _yolo_detector(settings: Settings) -> YoloDetector:
         verified=own is None,
         config_folder=settings.home / "ultralytics",
         device=settings.device,
+        pixels=pixels,
     )
 
 

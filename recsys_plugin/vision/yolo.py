@@ -16,6 +16,9 @@ from recsys_plugin.vision.detections import Detection, clamp, pair
 from recsys_plugin.vision.device import torch_device
 from recsys_plugin.vision.lazy import Lazy
 
+FULL_PIXELS = 640  # the longer side that the published detector was trained at
+CATALOG_PIXELS = 448  # half the work; a product's model fills the frame
+
 _CLASSES = ["person", "face"]
 _PREDICTION = {"conf": 0.4, "iou": 0.7, "rect": True, "batch": 1, "mode": "predict", "save": False, "verbose": False}
 
@@ -28,8 +31,10 @@ def ultralytics_is_installed() -> bool:
 class YoloDetector:
     """A YOLO checkpoint is a pickle. Unless its checksum was `verified`, it may hold only tensors and known layers."""
 
-    def __init__(self, path: Path, *, verified: bool, config_folder: Path, device: str) -> None:
-        self._predictor = Lazy(lambda: _load_predictor(path, verified, config_folder, device))
+    def __init__(
+        self, path: Path, *, verified: bool, config_folder: Path, device: str, pixels: int = FULL_PIXELS
+    ) -> None:
+        self._predictor = Lazy(lambda: _load_predictor(path, verified, config_folder, device, pixels))
 
     def detect(self, photo: Image.Image, vector: Floats | None = None) -> list[Detection]:
         bgr = np.ascontiguousarray(np.asarray(photo)[..., ::-1])
@@ -42,8 +47,9 @@ class YoloDetector:
         return pair(bodies, faces)
 
 
-def _load_predictor(path: Path, verified: bool, config_folder: Path, device: str) -> Any:
+def _load_predictor(path: Path, verified: bool, config_folder: Path, device: str, pixels: int) -> Any:
     with fenced_ultralytics(config_folder):
+        import torch
         from ultralytics.models.yolo.detect import DetectionPredictor
         from ultralytics.nn.tasks import torch_safe_load
 
@@ -58,8 +64,9 @@ def _load_predictor(path: Path, verified: bool, config_folder: Path, device: str
         if classes != _CLASSES:
             raise InvalidInputError(f"{path} must detect two classes, 0 named person and 1 named face.")
         # Given a device by name, ultralytics would also hide the other GPUs from the whole process.
-        predictor = DetectionPredictor(overrides={**_PREDICTION, "device": torch_device(device)})
+        predictor = DetectionPredictor(overrides={**_PREDICTION, "imgsz": pixels, "device": torch_device(device)})
         predictor.setup_model(network, verbose=False)
+        predictor.model.to(memory_format=torch.channels_last)  # a quarter faster on a CPU
         return predictor
 
 
