@@ -35,7 +35,7 @@ commands.add_typer(overrides.commands)
 
 @commands.command()
 def export(
-    subject: Annotated[Subject, typer.Argument(metavar="[tags|lists]", show_default=False)] = Subject.TAGS,
+    subject: Annotated[Subject, typer.Argument(metavar="SUBJECT", help="What to write.")] = Subject.TAGS,
     out: Annotated[Path | None, typer.Option(help="A file, whose suffix sets the format, or - to print.")] = None,
     kind: Annotated[Format | None, typer.Option("--format", case_sensitive=False, help="Whatever the suffix.")] = None,
     min_confidence: Annotated[

@@ -35,7 +35,9 @@ class Holdout:
         looks = held_out_looks(examples_of(block, np.arange(len(block))), prompts)
         labelled = _labelled(block.clues)
         kept = Looks(*(getattr(looks, name)[labelled] for name in Looks.__slots__))
-        return cls(view, block.without(~labelled), kept)
+        block = block.without(~labelled)
+        # What is sold out tests the tags as well as the rest, and a report is no place for sexual content.
+        return cls(view, replace(block, offers=replace(block.offers, available=~block.offers.adult)), kept)
 
     def one_row_a_style(self, among: Bools) -> Ints:
         """In the order of the styles' hashes, which is as good as random."""

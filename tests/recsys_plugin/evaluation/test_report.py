@@ -70,6 +70,11 @@ def test_gender_is_scored_in_a_shop_for_adults(shop):
     assert "for the other gender" in page_of(shop, report)
 
 
+def test_sold_out_styles_are_tested_too(shop):
+    shop.ingest(row | {"availability": "out_of_stock"} for row in wardrobe())
+    assert evaluate_shop(shop.recommender).mismatches["inferred"].filled == 1
+
+
 def test_lopsided_labels_are_pointed_out(shop):
     shop.ingest(wardrobe(60, lambda number, age: age == "kids" or number < 12))
     assert any("83% of the labelled styles but about 50%" in note for note in evaluate_shop(shop.recommender).notes)
