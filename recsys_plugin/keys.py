@@ -5,7 +5,7 @@ import re
 import secrets
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from sqlalchemy import Connection, insert, select, update
@@ -14,7 +14,8 @@ from recsys_plugin.catalog.changes import next_sequence
 from recsys_plugin.catalog.tables import keys, shop
 from recsys_plugin.errors import InvalidInputError, NotFoundError
 
-_ORIGIN = re.compile(r"https?://(\*\.)?[a-z0-9.\[\]:-]+")
+_ORIGIN = re.compile(r"(https?)://((?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
+_USUAL_PORTS = {"http": ":80", "https": ":443"}
 
 
 class Permission(StrEnum):
@@ -70,17 +71,21 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def create_key(connection: Connection, name: str, scope: Scope, origins: Sequence[str] = ()) -> tuple[Key, str]:
-    """The key, and its secret, which cannot be had again."""
+def checked_name(name: str) -> str:
+    """A key's holder, or the author of a change."""
     if not name.strip() or len(name) > 100 or not name.isprintable():
-        raise InvalidInputError("Name the key after its holder, in up to 100 characters.")
-    if origins and scope is not Scope.STOREFRONT:
+        raise InvalidInputError("A name has 1 to 100 printable characters.")
+    return name.strip()
+
+
+def create_key(connection: Connection, name: str, scope: Scope | str, origins: Sequence[str] = ()) -> tuple[Key, str]:
+    """The key, and its secret, which cannot be had again."""
+    if (scope := scope.lower()) not in PERMISSIONS:
+        raise InvalidInputError(f"There is no scope {scope[:40]!r}. Use {', '.join(Scope)}.")
+    if origins and scope != Scope.STOREFRONT:
         raise InvalidInputError("Only a storefront key has origins; no other is safe in a browser.")
-    cleaned = tuple(origin.strip().lower().removesuffix("/") for origin in origins)
-    if wrong := [origin for origin in cleaned if not _ORIGIN.fullmatch(origin)]:
-        raise InvalidInputError(f"{wrong[0]!r} is not an origin. Write https://shop.example or https://*.shop.example.")
-    secret = f"rp_{scope}_{secrets.token_urlsafe(24)}"
-    key = Key(secrets.token_hex(4), digest_of(secret), name.strip(), scope, cleaned, time.time())
+    secret, sites = f"rp_{scope}_{secrets.token_urlsafe(24)}", tuple(map(_as_browsers_send_it, origins))
+    key = Key(secrets.token_hex(4), digest_of(secret), checked_name(name), Scope(scope), sites, time.time())
     connection.execute(insert(keys).values({name: getattr(key, name) for name in Key.__slots__}))
     _announce(connection)
     return key, secret
@@ -95,11 +100,25 @@ def list_keys(connection: Connection) -> list[Key]:
     ]
 
 
-def revoke_key(connection: Connection, key_id: str) -> None:
-    live = update(keys).where(keys.c.id == key_id, keys.c.revoked_at.is_(None))
-    if not connection.execute(live.values(revoked_at=time.time())).rowcount:
-        raise NotFoundError(f"No live key has the id {key_id!r}. `recsys-plugin keys list` shows the ids.")
+def revoke_key(connection: Connection, id_or_secret: str) -> Key:
+    """Whoever finds a leaked key knows its secret, and not its id."""
+    digest = digest_of(id_or_secret)
+    key = next((key for key in list_keys(connection) if key.id == id_or_secret or key.digest == digest), None)
+    if key is None:
+        raise NotFoundError("There is no such key. `recsys-plugin keys list` shows the ids.")
+    revoked = replace(key, revoked_at=key.revoked_at or time.time())
+    connection.execute(update(keys).where(keys.c.id == key.id).values(revoked_at=revoked.revoked_at))
     _announce(connection)
+    return revoked
+
+
+def _as_browsers_send_it(origin: str) -> str:
+    if not (found := _ORIGIN.fullmatch(origin.strip().lower().removesuffix("/"))):
+        raise InvalidInputError(
+            f"{origin[:200]!r} is not an origin. Write https://shop.example or https://*.shop.example, "
+            "with no path, and a name in another script in its xn-- form."
+        )
+    return found[0].removesuffix(_USUAL_PORTS[found[1]])
 
 
 def _announce(connection: Connection) -> None:

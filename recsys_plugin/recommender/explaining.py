@@ -82,8 +82,8 @@ def _why_not(filling: Filling, place: Place) -> Removal:
         return Removal(
             id_, Reason.DUPLICATE, "Has the photo or the GTIN of the viewed product, or of one that is shown."
         )
-    if place.style_key in filling.capped:
-        rule = terms.rule(filling.capped[place.style_key])
+    if place.style_key in filling.refused:
+        rule = terms.rule(filling.refused[place.style_key])
         return Removal(id_, Reason.LIMIT, f"The rule “{rule.name}” allows no more like it.", rule=rule)
     matched = terms.plan.matches([place])[0]
     if burials := [terms.rule(number) for number in terms.plan.numbers(Action.BURY) if matched[number]]:

@@ -8,8 +8,10 @@ from recsys_plugin.audience.fit import Guard, Mismatch, Wearer
 from recsys_plugin.domain import AgeBand, Strictness
 from recsys_plugin.recommender.options import AudienceOptions
 from recsys_plugin.recommender.results import Reason, Removal, RuleRef
-from recsys_plugin.rules.book import Occasion, Plan, RuleBook
+from recsys_plugin.rules.book import RuleBook
 from recsys_plugin.rules.definition import Action
+from recsys_plugin.rules.occasions import Occasion
+from recsys_plugin.rules.plan import Plan
 from recsys_plugin.search.conditions import IN_STOCK, SEXUAL_CONTENT, AllOf, Condition, Not
 from recsys_plugin.search.view import Place
 
@@ -49,7 +51,7 @@ class Terms:
         default_strictness: Strictness = Strictness.STANDARD,
     ) -> Self:
         now = options.now()
-        plan = rules.plan(Occasion(viewed, wearers, options.placement, now))
+        plan = Plan.of(rules, Occasion(viewed, wearers, options.placement, now))
         strictness, filter_gender = plan.guard_settings()
         guard = Guard(
             wearers,

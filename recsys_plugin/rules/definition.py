@@ -1,5 +1,6 @@
 """What a rule says. The API, the YAML file and the console all go through these models."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
@@ -12,32 +13,27 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
-    StringConstraints,
+    SerializerFunctionWrapHandler,
+    TypeAdapter,
     ValidationError,
+    WrapSerializer,
     field_validator,
     model_validator,
 )
 
 from recsys_plugin.domain import MAX_LIST_ITEMS, AgeBand, Gender, Strictness
 from recsys_plugin.errors import InvalidInputError, describe_invalid
+from recsys_plugin.rules.values import Choice, End, Many, Number, Start, Text, Value, shortest
 from recsys_plugin.search.fields import CHOICES, CUSTOM, FIELDS, FLAG_FIELDS, NUMBER_FIELDS
 
-MAX_VALUES = 10_000
 MAX_FIELDS = 20
+MAX_PATTERNS = 100  # values that are looked for inside a text
 LIMIT_FIELDS = ("brand", "category", "color", "garment", "pattern")
 
 Weekday: TypeAlias = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
 
-
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
-Value: TypeAlias = bool | int | FiniteFloat | Text
-Ids = Annotated[tuple[Text, ...], BeforeValidator(_as_list), Field(max_length=MAX_VALUES)]
-Values = Annotated[tuple[Value, ...], BeforeValidator(_as_list), Field(max_length=MAX_VALUES)]
+_FLAG, _NUMBER = TypeAdapter(bool), TypeAdapter(FiniteFloat)
 
 
 class Action(StrEnum):
@@ -57,31 +53,58 @@ class _Model(BaseModel):
 class Test(_Model):
     """What one field must be like. A plain value or list stands for `is`."""
 
-    is_: Values = Field((), alias="is")
-    is_not: Values = ()
-    contains: Ids = Field((), max_length=100)
-    at_least: FiniteFloat | None = None
-    at_most: FiniteFloat | None = None
+    is_: Many[Value] = Field((), alias="is")
+    is_not: Many[Value] = ()
+    contains: Many[Text] = ()
+    at_least: Number | None = None
+    at_most: Number | None = None
     same_as_viewed: bool | None = Field(None, description="False asks for another value than the viewed product's.")
-    within_percent: float | None = Field(None, ge=0, le=1000, description="Of the viewed product's price.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_values(cls, given: object) -> object:
-        return given if isinstance(given, dict | Test) else {"is": given}
+    within_percent: Number | None = Field(None, ge=0, le=1000, description="Of the viewed product's price.")
 
     @property
     def is_relative(self) -> bool:
         return self.same_as_viewed is not None or self.within_percent is not None
 
 
-def _check_test(field: str, test: Test) -> None:
-    values, is_custom = test.is_ + test.is_not, field.startswith(CUSTOM) and field != CUSTOM
-    if field not in FIELDS and not is_custom:
-        raise ValueError(f"there is no field {field!r}; use {', '.join(FIELDS)}, or {CUSTOM}COLUMN for a feed's own")
-    if test == Test.model_construct():
+def _spelled_out(given: object) -> object:
+    return given if isinstance(given, dict | Test) else {"is": given}
+
+
+def _compact(test: Test, write: SerializerFunctionWrapHandler) -> Any:
+    written = write(test)
+    return written["is"] if list(written) == ["is"] else written
+
+
+def _field_name(given: str) -> str:
+    """A feed's own columns are stored in lower snake case."""
+    name = given.lower()
+    if name.startswith(CUSTOM) and (words := re.findall(r"[^\W_]+", name.removeprefix(CUSTOM))):
+        return CUSTOM + "_".join(words)
+    if name not in FIELDS:
+        raise ValueError(f"there is no field {given!r}; use {', '.join(FIELDS)}, or {CUSTOM}COLUMN for a feed's own")
+    return name
+
+
+def _typed(field: str, value: Value) -> Value:
+    """The field decides what a value is, so "104" and 104 are one size, and a file can give everything as text."""
+    try:
+        if field in FLAG_FIELDS:
+            return _FLAG.validate_python(value)
+        if field in NUMBER_FIELDS:
+            return shortest(_NUMBER.validate_python(str(value)))
+    except ValidationError:
+        kind = "true or false" if field in FLAG_FIELDS else "a number such as 19.99"
+        raise ValueError(f"{field} is {kind}, not {value!r}") from None
+    if field in CHOICES and str(value).lower() not in CHOICES[field]:
+        raise ValueError(f"{field} cannot be {value!r}; use {', '.join(CHOICES[field])}")
+    return value if isinstance(value, str) else str(value if isinstance(value, bool) else shortest(value)).lower()
+
+
+def _checked(field: str, test: Test) -> Test:
+    is_range = (test.at_least, test.at_most) != (None, None)
+    if not (test.is_ or test.is_not or test.contains or is_range or test.is_relative):
         raise ValueError(f"{field} has no value to test")
-    if (test.at_least, test.at_most) != (None, None) and not (is_custom or field in (*NUMBER_FIELDS, "size")):
+    if is_range and not (field.startswith(CUSTOM) or field in (*NUMBER_FIELDS, "size")):
         raise ValueError(f"{field} is not a number, so at_least and at_most do not apply")
     if test.at_least is not None and test.at_most is not None and test.at_least > test.at_most:
         raise ValueError(f"{field} cannot be at least {test.at_least:g} and at most {test.at_most:g}")
@@ -89,34 +112,40 @@ def _check_test(field: str, test: Test) -> None:
         raise ValueError(f"within_percent applies to {' and '.join(NUMBER_FIELDS)}, not to {field}")
     if test.contains and field in ("id", *NUMBER_FIELDS, *FLAG_FIELDS):
         raise ValueError(f"contains does not apply to {field}")
-    if field in FLAG_FIELDS and not all(isinstance(value, bool) for value in values):
-        raise ValueError(f"{field} is true or false")
-    if field in NUMBER_FIELDS and any(isinstance(value, str | bool) for value in values):
-        raise ValueError(f"{field} is a number")
-    if field in CHOICES and (wrong := [value for value in values if str(value).lower() not in CHOICES[field]]):
-        raise ValueError(f"{field} cannot be {wrong[0]!r}; use {', '.join(CHOICES[field])}")
+    if len(test.contains) + len(test.is_ + test.is_not) * (field in ("category", "color")) > MAX_PATTERNS:
+        raise ValueError(f"{field} can be searched for up to {MAX_PATTERNS} values in one rule")
+    listed = {"is_": test.is_, "is_not": test.is_not}
+    return test.model_copy(
+        update={name: type(values)(_typed(field, each) for each in values) for name, values in listed.items() if values}
+    )
 
 
 def _check_match(match: dict[str, Test]) -> dict[str, Test]:
-    for field, test in match.items():
-        _check_test(field, test)
-    return match
+    checked = {_field_name(field): _checked(_field_name(field), test) for field, test in match.items()}
+    if len(checked) < len(match):
+        raise ValueError("a field is there twice, in two spellings")
+    return checked
 
 
-MatchSpec = Annotated[dict[Text, Test], Field(max_length=MAX_FIELDS), AfterValidator(_check_match)]
+_Test = Annotated[
+    Test,
+    BeforeValidator(_spelled_out, json_schema_input_type=Test | Value | list[Value]),
+    WrapSerializer(_compact, when_used="json"),
+]
+MatchSpec = Annotated[dict[Text, _Test], Field(max_length=MAX_FIELDS), AfterValidator(_check_match)]
 
 
 class When(_Model):
     """Every part that is given must hold. Within a part, any one value will do."""
 
-    products: Ids = Field((), description="The viewed product is one of these.")
+    products: Many[Text] = Field((), description="The viewed product is one of these.")
     viewed: MatchSpec = Field({}, description="The viewed product matches this.")
-    age_band: Annotated[tuple[AgeBand, ...], BeforeValidator(_as_list)] = Field((), description="Who the list is for.")
-    gender: Annotated[tuple[Gender, ...], BeforeValidator(_as_list)] = ()
-    placement: Ids = Field((), description="The request's `placement`, such as `cart`.")
-    starts_at: datetime | None = Field(None, description="In `time_zone`, unless it has an offset of its own.")
-    ends_at: datetime | None = Field(None, description="The first moment at which the rule no longer applies.")
-    weekdays: Annotated[tuple[Weekday, ...], BeforeValidator(_as_list)] = ()
+    age_band: Many[Choice[AgeBand]] = Field((), description="Who the list is for.")
+    gender: Many[Choice[Gender]] = ()
+    placement: Many[Text] = Field((), description="The request's `placement`, such as `cart`.")
+    starts_at: Start | None = Field(None, description="In `time_zone`, unless it has an offset of its own.")
+    ends_at: End | None = Field(None, description="The rule stops at this moment, or after this day.")
+    weekdays: Many[Choice[Weekday]] = ()
     time_zone: Text = "UTC"
 
     @field_validator("time_zone")
@@ -160,20 +189,30 @@ class Definition(_Model):
     """A rule, as a merchandiser writes it."""
 
     name: Text
-    action: Action
-    products: Ids = Field((), description="The targets by id. A variant's id stands for its whole style.")
+    action: Choice[Action]
+    products: Many[Text] = Field((), description="The targets by id. A variant's id stands for its whole style.")
     match: MatchSpec = Field({}, description="The targets by their fields; every field must pass.")
     when: When = When()
     position: int | None = Field(None, ge=1, le=MAX_LIST_ITEMS, description="pin: from 1, which is the default.")
-    strength: float | None = Field(
+    strength: Number | None = Field(
         None, gt=0, le=1, description="boost (0.5) and bury (1): the share of the spread of the list's scores."
     )
-    per: Text | None = Field(None, description="limit: `brand`, `category`, or a column such as `custom.seller`.")
+    per: Text | None = Field(
+        None,
+        description="limit: `brand`, `category`, or a column such as `custom.seller`. Without it, all count as one.",
+    )
     at_most: int | None = Field(None, ge=1, le=MAX_LIST_ITEMS, description="limit: how many items of each.")
-    strictness: Strictness | None = Field(None, description="guard: how much doubt removes an item.")
+    strictness: Choice[Strictness] | None = Field(None, description="guard: how much doubt removes an item.")
     filter_gender: bool | None = Field(None, description="guard: false shows every gender.")
     priority: int = Field(0, ge=-1000, le=1000, description="Among pins, and among guard rules, the higher wins.")
     enabled: bool = True
+
+    @field_validator("per")
+    @classmethod
+    def _can_be_counted(cls, field: str | None) -> str | None:
+        if field and not (field.lower() in LIMIT_FIELDS or field.lower().startswith(CUSTOM)):
+            raise ValueError(f"use {', '.join(LIMIT_FIELDS)}, or a feed's own column such as {CUSTOM}seller")
+        return field and _field_name(field)
 
     @model_validator(mode="after")
     def _fits_its_action(self) -> Self:
@@ -189,8 +228,8 @@ class Definition(_Model):
             if self.strictness is None and self.filter_gender is None:
                 raise ValueError("a guard rule sets strictness or filter_gender")
         elif self.action is Action.LIMIT:
-            if self.at_most is None or not (self.per in LIMIT_FIELDS or (self.per or "").startswith(CUSTOM)):
-                raise ValueError(f"a limit rule needs at_most, and per: {', '.join(LIMIT_FIELDS)} or {CUSTOM}COLUMN")
+            if self.at_most is None or not (self.per or has_target):
+                raise ValueError("a limit rule needs at_most, and per (such as brand) or a match")
         elif not has_target:
             raise ValueError(f"a {self.action} rule needs products or match")
         if self.action is Action.PIN and len(self.products) > MAX_LIST_ITEMS:
@@ -212,5 +251,5 @@ class Definition(_Model):
             raise InvalidInputError(describe_invalid(error.errors())) from None
 
     def to_json(self) -> dict[str, Any]:
-        """Without its defaults, as it is stored and exported."""
+        """Without its defaults and as short as it was written, as it is stored and exported."""
         return self.model_dump(mode="json", exclude_defaults=True, include=set(Definition.model_fields))

@@ -1,12 +1,16 @@
 """Rules in the database. Every change is a new version with its author, so any can be rolled back."""
 
+import json
 import re
-import secrets
 import time
+import unicodedata
+import zlib
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, Text, and_, cast, func, insert, select, update
 
 from recsys_plugin.catalog.changes import next_sequence
 from recsys_plugin.catalog.tables import rule_versions, shop
@@ -15,6 +19,14 @@ from recsys_plugin.rules.definition import Definition
 
 MAX_RULES = 10_000
 _RULE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_RESERVED_IDS = ("new", "draft", "history", "preview")  # pages of the console
+_SLUG_LENGTH = 48
+_IMPORTED = "imported"  # a mark beside a stored definition's own fields
+
+_COLUMNS = (
+    *(rule_versions.c[name] for name in ("rule_id", "version", "author", "created_at")),
+    cast(rule_versions.c.definition, Text).label("text"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +47,32 @@ class Change:
     definition: Definition | None  # None for a deletion
     author: str
     created_at: float
+    imported: bool = False  # it came from a file
+
+
+def id_from_name(name: str) -> str:
+    """`Push the sale` gives `push-the-sale`. A name in another script gets a checksum, to tell it from others."""
+    letters = "".join(
+        each for each in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(each)
+    )
+    slug = "-".join(re.findall("[a-z0-9]+", letters))[:_SLUG_LENGTH].rstrip("-")
+    if not slug or any(each.isalpha() and not each.isascii() for each in letters):
+        return f"{slug or 'rule'}-{zlib.crc32(name.encode()):08x}"
+    return f"{slug}-rule" if slug in _RESERVED_IDS else slug
+
+
+def check_id(rule_id: str) -> str:
+    if not _RULE_ID.fullmatch(rule_id) or rule_id in _RESERVED_IDS:
+        raise InvalidInputError(
+            f"The rule id {rule_id[:80]!r} must be up to 64 letters, digits, hyphens and underscores, "
+            f"and none of {', '.join(_RESERVED_IDS)}."
+        )
+    return rule_id
+
+
+def check_room(rule_count: int) -> None:
+    if rule_count > MAX_RULES:
+        raise TooLargeError(f"A shop can have {MAX_RULES:,} rules. One rule can list thousands of products.")
 
 
 def _newest(*where: ColumnElement[bool]) -> Select[Any]:
@@ -46,7 +84,7 @@ def _newest(*where: ColumnElement[bool]) -> Select[Any]:
         .subquery()
     )
     is_newest = and_(columns.rule_id == newest.c.rule_id, columns.version == newest.c.version)
-    return select(rule_versions).join(newest, is_newest).where(columns.definition.is_not(None)).order_by(newest.c.born)
+    return select(*_COLUMNS).join(newest, is_newest).where(columns.definition.is_not(None)).order_by(newest.c.born)
 
 
 def list_rules(connection: Connection) -> list[Rule]:
@@ -62,30 +100,25 @@ def get_rule(connection: Connection, rule_id: str) -> Rule:
 
 
 def create_rule(connection: Connection, definition: Definition, author: str, rule_id: str | None = None) -> Rule:
-    """An id that a deleted rule had continues that rule's history."""
-    rule_id = rule_id or secrets.token_hex(5)
-    if not _RULE_ID.fullmatch(rule_id):
-        raise InvalidInputError(
-            f"The rule id {rule_id[:80]!r} must be up to 64 letters, digits, hyphens and underscores."
-        )
+    """Without an id, it gets one made from its name. An id that a deleted rule had continues that rule's history."""
+    rule_id = _unused_id(connection, id_from_name(definition.name)) if rule_id is None else check_id(rule_id)
     if connection.execute(_newest(rule_versions.c.rule_id == rule_id)).first():
         raise ConflictError(f"A rule with the id {rule_id!r} exists.")
-    if (connection.scalar(select(func.count()).select_from(_newest().order_by(None).subquery())) or 0) >= MAX_RULES:
-        raise TooLargeError(f"A shop can have {MAX_RULES:,} rules. One rule can list thousands of products.")
-    _append(connection, rule_id, definition, author)
+    check_room(1 + (connection.scalar(select(func.count()).select_from(_newest().order_by(None).subquery())) or 0))
+    add_version(connection, rule_id, definition, author)
     return get_rule(connection, rule_id)
 
 
 def update_rule(connection: Connection, rule_id: str, definition: Definition, author: str, seen_version: int) -> Rule:
     """`seen_version` is the one that the author started from; if another has come since, nothing is saved."""
     if _unchanged_since(connection, rule_id, seen_version).definition != definition:
-        _append(connection, rule_id, definition, author)
+        add_version(connection, rule_id, definition, author)
     return get_rule(connection, rule_id)
 
 
 def delete_rule(connection: Connection, rule_id: str, author: str, seen_version: int | None = None) -> None:
     _unchanged_since(connection, rule_id, seen_version)
-    _append(connection, rule_id, None, author)
+    add_version(connection, rule_id, None, author)
 
 
 def roll_back(connection: Connection, rule_id: str, version: int, author: str, seen_version: int | None = None) -> Rule:
@@ -96,14 +129,15 @@ def roll_back(connection: Connection, rule_id: str, version: int, author: str, s
     definition = next((change.definition for change in history if change.version == version), None)
     if definition is None:
         raise NotFoundError(f"Rule {rule_id!r} has no version {version} to go back to.")
-    _append(connection, rule_id, definition, author)
-    return get_rule(connection, rule_id)
+    if history[0].definition is None:
+        return create_rule(connection, definition, author, rule_id)
+    return update_rule(connection, rule_id, definition, author, history[0].version)
 
 
 def rule_history(connection: Connection, rule_id: str) -> list[Change]:
     """Newest first."""
     history = (
-        _changes(connection, select(rule_versions).where(rule_versions.c.rule_id == rule_id))
+        _changes(connection, select(*_COLUMNS).where(rule_versions.c.rule_id == rule_id))
         if _RULE_ID.fullmatch(rule_id)
         else []
     )
@@ -114,16 +148,34 @@ def rule_history(connection: Connection, rule_id: str) -> list[Change]:
 
 def recent_changes(connection: Connection, limit: int) -> list[Change]:
     """Of all rules, deleted ones too, newest first."""
-    return _changes(connection, select(rule_versions).limit(limit))
+    return _changes(connection, select(*_COLUMNS).limit(limit))
+
+
+def add_version(
+    connection: Connection, rule_id: str, definition: Definition | None, author: str, *, imported: bool = False
+) -> None:
+    """Record a change, or with no definition a deletion, whatever came before it."""
+    last = connection.scalar(select(func.max(rule_versions.c.version)).where(rule_versions.c.rule_id == rule_id))
+    stored = definition and definition.to_json() | ({_IMPORTED: True} if imported else {})
+    if stored:
+        _read_definition(json.dumps(stored))  # what could not be read again would stop every replica
+    sequence = next_sequence(connection)
+    version = {"rule_id": rule_id, "version": (last or 0) + 1, "sequence": sequence, "definition": stored}
+    connection.execute(insert(rule_versions), version | {"author": author, "created_at": time.time()})
+    connection.execute(update(shop).values(rules_sequence=sequence))
 
 
 def _changes(connection: Connection, query: Select[Any]) -> list[Change]:
-    return [
-        Change(
-            row.rule_id, row.version, row.definition and Definition.parse(row.definition), row.author, row.created_at
-        )
-        for row in connection.execute(query.order_by(rule_versions.c.sequence.desc()))
-    ]
+    changes = []
+    for row in connection.execute(query.order_by(rule_versions.c.sequence.desc())):
+        definition, imported = _read_definition(row.text) if row.text else (None, False)
+        changes.append(Change(row.rule_id, row.version, definition, row.author, row.created_at, imported))
+    return changes
+
+
+def _unused_id(connection: Connection, stem: str) -> str:
+    used = set(connection.scalars(select(rule_versions.c.rule_id).where(rule_versions.c.rule_id.startswith(stem))))
+    return next(id_ for number in count(1) if (id_ := stem if number == 1 else f"{stem}-{number}") not in used)
 
 
 def _unchanged_since(connection: Connection, rule_id: str, seen_version: int | None) -> Rule:
@@ -133,24 +185,16 @@ def _unchanged_since(connection: Connection, rule_id: str, seen_version: int | N
     return rule
 
 
-def _append(connection: Connection, rule_id: str, definition: Definition | None, author: str) -> None:
-    last = connection.scalar(select(func.max(rule_versions.c.version)).where(rule_versions.c.rule_id == rule_id))
-    sequence = next_sequence(connection)
-    connection.execute(
-        insert(rule_versions).values(
-            rule_id=rule_id,
-            version=(last or 0) + 1,
-            sequence=sequence,
-            definition=definition and definition.to_json(),
-            author=author,
-            created_at=time.time(),
-        )
-    )
-    connection.execute(update(shop).values(rules_sequence=sequence))
+@lru_cache(MAX_RULES + 1000)
+def _read_definition(text: str) -> tuple[Definition, bool]:
+    """With whether it was imported. Cached, since a change of one rule has every replica read them all."""
+    stored = json.loads(text)
+    imported = stored.pop(_IMPORTED, False)
+    return Definition.parse(stored), imported
 
 
 def _rule(row: Row[Any]) -> Rule:
-    return Rule(row.rule_id, row.version, Definition.parse(row.definition), row.author, row.created_at)
+    return Rule(row.rule_id, row.version, _read_definition(row.text)[0], row.author, row.created_at)
 
 
 def _unknown(rule_id: str) -> NotFoundError:

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 from recsys_plugin.rules.definition import Test
+from recsys_plugin.rules.values import Value
 from recsys_plugin.search.conditions import AllOf, Condition, Match, Not, Operator
 from recsys_plugin.search.view import Place
 
@@ -45,7 +47,7 @@ class Target:
                 relatives.append(Relative(field, test.same_as_viewed))
             if test.within_percent is not None:
                 relatives.append(Relative(field, within_percent=test.within_percent))
-        return cls(AllOf(tuple(fixed)), tuple(relatives))
+        return cls(_shared(AllOf(tuple(fixed))), tuple(relatives))
 
     def resolve(self, resolved: Mapping[Relative, Condition]) -> Condition:
         return (
@@ -53,12 +55,18 @@ class Target:
         )
 
 
+@lru_cache(2**15)
+def _shared(condition: AllOf) -> AllOf:
+    """One object for equal conditions. Caches compare their keys at each request, and the same object is quickest."""
+    return condition
+
+
 def _fixed_parts(field: str, test: Test) -> list[Condition]:
     parts: list[Condition] = []
     if test.is_:
-        parts.append(Match(field, test.is_))
+        parts.append(_is(field, test.is_))
     if test.is_not:
-        parts.append(Not(Match(field, test.is_not)))
+        parts.append(Not(_is(field, test.is_not)))
     if test.contains:
         parts.append(Match(field, test.contains, Operator.CONTAINS))
     if test.at_least is not None:
@@ -66,3 +74,8 @@ def _fixed_parts(field: str, test: Test) -> list[Condition]:
     if test.at_most is not None:
         parts.append(Match(field, (test.at_most,), Operator.AT_MOST))
     return parts
+
+
+def _is(field: str, values: tuple[Value, ...]) -> Match:
+    """The catalog keeps a GTIN as 14 digits."""
+    return Match(field, tuple(str(value).zfill(14) for value in values) if field == "gtin" else values)

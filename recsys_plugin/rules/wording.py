@@ -5,7 +5,8 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from recsys_plugin.domain import AgeBand, Strictness
-from recsys_plugin.rules.definition import WEEKDAYS, Action, Definition, Test, Value, When
+from recsys_plugin.rules.definition import WEEKDAYS, Action, Definition, Test, When
+from recsys_plugin.rules.values import Value
 from recsys_plugin.search.fields import CUSTOM
 
 _MOST_NAMED = 3
@@ -83,7 +84,7 @@ def _products(ids: Sequence[str], match: Mapping[str, Test]) -> str:
 
 
 def _clause(field: str, test: Test) -> str:
-    if field in _FLAGS and len(test.is_) == 1 and test.model_fields_set == {"is_"}:
+    if field in _FLAGS and len(test.is_) == 1 and not (test.is_not or test.is_relative):
         return f"that are {'' if test.is_[0] else 'not '}{_FLAGS[field]}"
     parts = [
         test.is_ and f"is {_listed(test.is_, 'or')}",

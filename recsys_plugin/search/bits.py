@@ -11,6 +11,9 @@ from recsys_plugin.domain import Bools, Ints
 from recsys_plugin.search.conditions import AllOf, Condition, depends_on_time
 
 _WORD_BITS = 64
+_SPARE_SLOTS = 4096  # for edited rules, drafts and past prices, before all is dropped
+
+Words = list[NDArray[np.uint64]]  # each holds 64 conditions' bits for every variant
 
 
 class ConditionBits:
@@ -19,23 +22,29 @@ class ConditionBits:
     def __init__(self, variant_count: int, evaluate: Callable[[Condition, float], Bools]) -> None:
         self._variant_count, self._evaluate = variant_count, evaluate
         self._slot_of: dict[tuple[Condition, float], int] = {}
-        self._words: list[NDArray[np.uint64]] = []
+        self._words: Words = []
+        self._largest_group = 0
         self._lock = threading.Lock()
-        self.slots = lru_cache(8)(self._assign_slots)
+        self._slots = lru_cache(8)(self._assign_slots)
 
-    def read(self, slots: Ints, variants: Ints) -> Bools:
-        """(variants, slots): whether each meets each."""
-        if not len(slots):
+    def read(self, conditions: AllOf, variants: Ints, now: float) -> Bools:
+        """(variants, parts): which of the group's parts each variant meets."""
+        if not conditions.parts:
             return np.zeros((len(variants), 0), np.bool_)
-        words = np.stack([word.take(variants) for word in self._words], axis=1)
-        return np.unpackbits(words.view(np.uint8), axis=1, bitorder="little").take(slots, axis=1).view(np.bool_)
+        words, slots = self._slots(conditions, now)
+        packed = np.ascontiguousarray(np.array([word[variants] for word in words]).T).view(np.uint8)
+        return np.unpackbits(packed, axis=1, bitorder="little").take(slots, axis=1).view(np.bool_)
 
-    def _assign_slots(self, conditions: AllOf, now: float) -> Ints:
-        """Where each of the group's parts is kept."""
+    def _assign_slots(self, conditions: AllOf, now: float) -> tuple[Words, Ints]:
+        """The words that hold the group's parts, and where among their bits each part is."""
         with self._lock:
-            return np.array(
-                [self._slot(part, now if depends_on_time(part) else 0) for part in conditions.parts], np.int64
-            )
+            self._largest_group = max(self._largest_group, len(conditions.parts))
+            if len(self._slot_of) > 2 * self._largest_group + _SPARE_SLOTS:
+                self._slot_of, self._words = {}, []
+            slots = [self._slot(part, now if depends_on_time(part) else 0) for part in conditions.parts]
+            words, bits = np.divmod(slots, _WORD_BITS)
+            used, words = np.unique(words, return_inverse=True)
+            return [self._words[word] for word in used], words * _WORD_BITS + bits
 
     def _slot(self, condition: Condition, now: float) -> int:
         if (condition, now) not in self._slot_of:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 class Operator(StrEnum):
     IS = "is"  # any of the values, in any letter case; a category matches at any level of its path
+    EQUALS = "equals"  # the whole of a text, in any letter case; of several categories, the first
     CONTAINS = "contains"
     AT_LEAST = "at_least"
     AT_MOST = "at_most"

@@ -68,12 +68,15 @@ class Fields:
         if match.field in FLAG_FIELDS:
             return np.isin(self._flags(match.field, now), match.values)
         if match.field in NUMBER_FIELDS:
-            return _compare(self._prices(match.field, now), match)
+            return self.test_prices(match, slice(None), now)
         passing = self._test_words(match)
         if match.field == "color":  # where the feed gives no colour, the photo's will do
             unstated = self._test_words(Match("color", ("",)))
             passing |= unstated & self._test_words(Match("visual_color", match.values, match.operator))
         return passing
+
+    def test_prices(self, match: Match, variants: Ints | slice, now: float) -> Bools:
+        return _compare(self._prices(match.field, now)[variants], match)
 
     def counts(self, field: str) -> dict[str, int]:
         """How many variants have each value of a text field."""
@@ -112,11 +115,11 @@ class Fields:
 
     def audience(self, row: int) -> tuple[int, int]:
         """Indexes into CHOICES for a row's age band and gender, or -1."""
-        ages, genders = self._audiences
+        ages, genders = self.audiences
         return ages.item(row), genders.item(row)
 
     @cached_property
-    def _audiences(self) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+    def audiences(self) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
         tags, clues = self._block.tags, self._block.clues
         anyone = tags.age[:, ANYONE] > 0.5
         ages = np.where(anyone, ANYONE, tags.age[:, :ANYONE].argmax(axis=1))
@@ -145,6 +148,8 @@ class Fields:
         passing: Bools = np.append(_test_values(words.lowered, match), False)[words.codes]
         if words.owners is None:
             return passing
+        if match.operator is Operator.EQUALS:
+            passing &= np.diff(words.owners, prepend=-1) > 0
         variants = np.zeros(len(self._row_of_variant), np.bool_)
         variants[words.owners[passing]] = True
         return variants
@@ -173,7 +178,7 @@ class Fields:
     def _choices(self, field: str) -> NDArray[np.integer]:
         if field in _VISUAL_FIELDS:
             return self._block.attributes[:, ATTRIBUTES.index(_VISUAL_FIELDS[field])]
-        return self._audiences[field == "gender"]
+        return self.audiences[field == "gender"]
 
 
 def _test_values(values: pa.Array, match: Match) -> Bools:
@@ -183,7 +188,9 @@ def _test_values(values: pa.Array, match: Match) -> Bools:
         numbers = pc.replace_substring(pc.struct_field(pc.extract_regex(values, _NUMBER), "number"), ",", ".")
         return _compare(numbers.cast(pa.float64()).to_numpy(zero_copy_only=False), match)
     wanted = pc.utf8_lower(pa.array([_as_text(value) for value in match.values], values.type))
-    if match.operator is Operator.IS and match.field not in ("category", "color"):
+    if match.operator is Operator.EQUALS or (
+        match.operator is Operator.IS and match.field not in ("category", "color")
+    ):
         return np.asarray(pc.is_in(values, wanted))
     patterns = [_pattern(text, match) for text in wanted.to_pylist()]
     return (

@@ -1,6 +1,5 @@
-"""A block made searchable: its partitions, its ids, and which rows meet a condition."""
+"""A block made searchable: its index, its ids, and which rows meet a condition."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -13,17 +12,11 @@ from recsys_plugin.domain import Bools, Floats, Ints, Product
 from recsys_plugin.search.bits import ConditionBits
 from recsys_plugin.search.block import Block, key_of
 from recsys_plugin.search.conditions import AllOf, AnyOf, Condition, Match, Not
-from recsys_plugin.search.fields import Fields
-from recsys_plugin.search.partitions import (
-    FLAT_UP_TO_ROWS,
-    Partition,
-    Projection,
-    approximate_partition,
-    exact_partition,
-    group_by_audience,
-    training_sample,
-)
+from recsys_plugin.search.fields import NUMBER_FIELDS, Fields
+from recsys_plugin.search.index import AudienceIndex, Cells
+from recsys_plugin.search.vectors import gather
 
+EXACT_UP_TO_ROWS = 5000  # a segment this small has no index
 _CACHE_BYTES = 64 * 2**20  # for each of a segment's two caches of conditions
 
 
@@ -46,35 +39,43 @@ class Selection:
 
     variants: Bools
     rows: Bools
-    partitions: Sequence[Partition]
+    has_vector: Bools
+    index: AudienceIndex | None
 
     @cached_property
-    def counts(self) -> list[int]:
-        """How many rows pass in each partition."""
-        return [int(np.count_nonzero(self.rows[partition.rows])) for partition in self.partitions]
+    def _searchable(self) -> Bools:
+        return self.rows & self.has_vector
+
+    @cached_property
+    def count(self) -> int:
+        """Of the rows that pass and have a vector."""
+        return int(np.count_nonzero(self._searchable))
+
+    @property
+    def searchable(self) -> Ints:
+        return self._few_rows if self.count <= EXACT_UP_TO_ROWS else np.flatnonzero(self._searchable)
+
+    @cached_property
+    def _few_rows(self) -> Ints:
+        return np.flatnonzero(self._searchable)
 
     @cached_property
     def selector(self) -> Any:
         return faiss.IDSelectorBitmap(np.packbits(self.rows, bitorder="little"))
 
     @cached_property
-    def _rows_by_partition(self) -> dict[int, Ints]:
-        return {}
-
-    def rows_in(self, number: int) -> Ints:
-        if number not in self._rows_by_partition:
-            rows = self.partitions[number].rows
-            self._rows_by_partition[number] = rows[self.rows[rows]]
-        return self._rows_by_partition[number]
+    def cells(self) -> Cells:
+        """The index's cells that are worth reading."""
+        assert self.index
+        return self.index.every_cell if 2 * self.count > len(self.rows) else self.index.cells_holding(self._searchable)
 
 
 class Segment:
     """Immutable but for its caches, so any number of threads may search it."""
 
-    def __init__(self, block: Block, partitions: Sequence[Partition], projection: Projection | None) -> None:
-        self.block, self.partitions, self.projection = block, partitions, projection
-        self.max_age = _column_maxima(block.tags.age, partitions)
-        self.max_gender = _column_maxima(block.tags.gender, partitions)
+    def __init__(self, block: Block, index: AudienceIndex | None = None) -> None:
+        """Without an `index`, every search is an exact scan."""
+        self.block, self.index = block, index
         self.first_variant: Ints = np.r_[0, np.cumsum(block.rows.variant_count)]
         self.row_of_variant: Ints = np.repeat(np.arange(len(block)), block.rows.variant_count)
         opens_style = np.r_[True, block.rows.style[1:] != block.rows.style[:-1]][: len(block)]
@@ -84,26 +85,19 @@ class Segment:
         self._variant_keys = _KeyIndex(block.offers.key)
         self._style_keys = _KeyIndex(block.rows.style)
         self._records = block.texts["record"].chunk(0) if len(block) else None
-        cached = min(1024, _CACHE_BYTES // (2 * len(self.row_of_variant) + 1) + 1)
+        cached = min(1024, _CACHE_BYTES // (3 * len(self.row_of_variant) + 1) + 1)
         self._evaluate = lru_cache(cached)(self._compute)
         self._selected = lru_cache(cached)(self._select)
         self._bits = ConditionBits(len(self.row_of_variant), self._compute)
 
     @classmethod
-    def build(cls, block: Block, *, exact: bool = False) -> Self:
-        """`exact` skips all training, for a segment that is small or short-lived."""
-        indexed = np.flatnonzero(block.clues.has_vector)
-        groups = group_by_audience(block.tags, indexed)
-        projection = None
-        if not exact and any(len(rows) > FLAT_UP_TO_ROWS for rows in groups):
-            projection = Projection.fit(training_sample(block.vectors, indexed))
-        partitions = [
-            approximate_partition(block.vectors, rows, projection)
-            if projection and len(rows) > FLAT_UP_TO_ROWS
-            else exact_partition(block.vectors, rows)
-            for rows in groups
-        ]
-        return cls(block, partitions, projection)
+    def build(cls, block: Block) -> Self:
+        return cls(block, AudienceIndex.build(block) if block.clues.has_vector.sum() > EXACT_UP_TO_ROWS else None)
+
+    @cached_property
+    def full_vectors(self) -> Floats:
+        """In float32, for a segment with no index."""
+        return gather(self.block.vectors, np.arange(len(self.block)))
 
     def variants_by_id(self, keys: Ints) -> Ints:
         return self._variant_keys.find(keys)
@@ -137,17 +131,26 @@ class Segment:
     def variants_meeting(self, condition: Condition, now: float) -> Bools:
         return self._evaluate(condition, self.fields.last_price_change(now))
 
+    def meeting(self, condition: Condition, variants: Ints, now: float) -> Bools:
+        """Which of a few variants meet it. Prices differ from page to page, so those are not tested for all."""
+        match condition:
+            case Match(field) if field in NUMBER_FIELDS:
+                return self.fields.test_prices(condition, variants, now)
+            case AllOf((first, second)):
+                return self.meeting(first, variants, now) & self.meeting(second, variants, now)
+        return self.variants_meeting(condition, now)[variants]
+
     def meeting_each(self, conditions: AllOf, variants: Ints, now: float) -> Bools:
         """(variants, parts): which of the group's parts each variant meets."""
-        return self._bits.read(self._bits.slots(conditions, self.fields.last_price_change(now)), variants)
+        return self._bits.read(conditions, variants, self.fields.last_price_change(now))
 
     def _select(self, condition: Condition, now: float) -> Selection:
         variants = self._evaluate(condition, now)
         if len(variants) == len(self.block):
-            return Selection(variants, variants, self.partitions)
+            return Selection(variants, variants, self.block.clues.has_vector, self.index)
         rows = np.zeros(len(self.block), np.bool_)
         rows[self.row_of_variant[variants]] = True
-        return Selection(variants, rows, self.partitions)
+        return Selection(variants, rows, self.block.clues.has_vector, self.index)
 
     def _compute(self, condition: Condition, now: float) -> Bools:
         match condition:
@@ -169,8 +172,3 @@ class Segment:
         variants = self.variants_by_id(keys)
         keys[variants >= 0] = self.block.rows.style[self.row_of_variant[variants[variants >= 0]]]
         return self.rows_of_styles(keys)[self.row_of_variant]
-
-
-def _column_maxima(values: Floats, partitions: Sequence[Partition]) -> Floats:
-    maxima = [values[partition.rows].max(axis=0) for partition in partitions]
-    return np.array(maxima, np.float32).reshape(-1, values.shape[1])
