@@ -80,7 +80,9 @@ def _print_report(report: "Report") -> None:
             (name, *(with_span(getattr(report.mismatches[setup], measure)) for measure in MISMATCH_NAMES))
             for setup, name in SETUP_NAMES.items()
         ]
-        title = f"Mismatches among {report.tested_styles:,} labelled styles (95% range)"
+        title = (
+            f"Mismatches in lists of {report.list_length}, among {report.tested_styles:,} labelled styles (95% range)"
+        )
         print_table(("", *MISMATCH_NAMES.values()), rows, title)
         scores = [(name, with_span(rate), f"{rate.count:,}") for name, rate in accuracy_rows(report)]
         print_table(("", "Right", "Styles"), scores, "Tags from the photo alone")

@@ -61,7 +61,7 @@ class Holdout:
             intimate=clues.intimate & aged,
         )
         rows = replace(block.rows, category=block.rows.category * aged)
-        base = Segment.build(replace(block, rows=rows, clues=hidden, tags=combine(hidden, self.looks)), exact=True)
+        base = Segment(replace(block, rows=rows, clues=hidden, tags=combine(hidden, self.looks)))
         nothing = block.without(np.ones(len(block), np.bool_))
         return View.of_base(self.view.catalog_id, self.view.sequence, self.view.reader, base, nothing)
 

@@ -14,7 +14,7 @@ from recsys_plugin.catalog.styles import read_photo_states
 from recsys_plugin.evaluation import wording
 from recsys_plugin.evaluation.figures import percent
 from recsys_plugin.evaluation.report import Report
-from recsys_plugin.evaluation.trials import LIST_LENGTH, Setup
+from recsys_plugin.evaluation.trials import Setup
 
 _THUMBNAIL_PIXELS = 200
 
@@ -27,9 +27,7 @@ def render_page(report: Report, connection: Connection) -> str:
     templates.filters |= {"percent": percent, "span": wording.span, "number": "{:,}".format}
     templates.globals |= {"thumbnail": cache(lambda id_: _thumbnail(connection, id_)), "wording": wording}
     date = datetime.fromtimestamp(report.created_at, UTC).astimezone()
-    return templates.get_template("report.html").render(
-        report=report, Setup=Setup, list_length=LIST_LENGTH, date=f"{date.day} {date:%B %Y}"
-    )
+    return templates.get_template("report.html").render(report=report, Setup=Setup, date=f"{date.day} {date:%B %Y}")
 
 
 def _thumbnail(connection: Connection, product_id: str) -> str | None:

@@ -14,7 +14,7 @@ from recsys_plugin.evaluation.figures import Accuracy, Rate, percent
 from recsys_plugin.evaluation.holdout import MAX_LABELLED_STYLES, Holdout
 from recsys_plugin.evaluation.labels import ADULT, YOUNG, age_sides, gender_sides, male_chances, young_chances
 from recsys_plugin.evaluation.showcase import Showcase, choose_showcase
-from recsys_plugin.evaluation.trials import Mismatches, Setup, count_mismatches, run_trials
+from recsys_plugin.evaluation.trials import Mismatches, Setup, count_mismatches, list_length, run_trials
 from recsys_plugin.recommender import Recommender
 
 MIN_STYLES = 10  # on each side of a question, for it to be scored at all
@@ -33,6 +33,7 @@ class Report:
     age_labelled: float  # the share of the catalog's styles
     gender_labelled: float
     tested_styles: int = 0
+    list_length: int = 0
     age: Accuracy | None = None  # baby or child against adult
     age_band: Rate | None = None  # the likeliest band is one that the label allows
     gender: Accuracy | None = None
@@ -55,17 +56,19 @@ def evaluate_shop(recommender: Recommender) -> Report:
     if not (ages.any() or genders.any()):
         return replace(report, notes=[*report.notes, _LABEL_MORE])
 
-    photos_only = holdout.shop()
+    photos_only, as_labelled = holdout.shop(), holdout.shop(report.age_labelled, report.gender_labelled)
+    length = list_length(holdout, ages, genders)
     tags = photos_only.base.block.tags
-    lists = run_trials(recommender, holdout, photos_only, holdout.shop(report.age_labelled, report.gender_labelled))
+    lists = run_trials(recommender, holdout, photos_only, as_labelled, length)
     compared = (lists[Setup.UNGUARDED], lists[Setup.INFERRED])
     return replace(
         report,
         tested_styles=len(np.unique(holdout.block.rows.style)),
+        list_length=length,
         age=_accuracy(holdout, young_chances(tags), ages, _AGE_NAMES),
         age_band=_band_accuracy(holdout, tags) if ages.any() else None,
         gender=_accuracy(holdout, male_chances(tags), genders, _GENDER_NAMES),
-        mismatches={setup.value: count_mismatches(each, ages, genders) for setup, each in lists.items()},
+        mismatches={setup.value: count_mismatches(each, ages, genders, length) for setup, each in lists.items()},
         showcase=choose_showcase(holdout, photos_only.base, *compared, young_chances(tags)) if ages.any() else None,
         notes=[*report.notes, *_caveats(holdout, counts, ages), *[_LABEL_MORE] * bool(report.notes)],
     )

@@ -16,7 +16,8 @@ from recsys_plugin.recommender.snapshot import Snapshot
 from recsys_plugin.rules.book import RuleBook
 from recsys_plugin.search.view import View
 
-LIST_LENGTH = 10
+_LONGEST_LIST = 10
+_STYLES_PER_PLACE = 5
 _MAX_VIEWED = 400  # for the young, for adults, and for the rest
 
 
@@ -55,7 +56,15 @@ class _TestShop(Recommender):
         return self._fixed
 
 
-def run_trials(real: Recommender, holdout: Holdout, photos_only: View, as_labelled: View) -> dict[Setup, Lists]:
+def list_length(holdout: Holdout, *questions: Ints) -> int:
+    """Short where an audience has few labelled styles: a list of ten would run out of them, unlike a live one."""
+    counts = [len(holdout.one_row_a_style(sides == side)) for sides in questions if sides.any() for side in (1, -1)]
+    return min(_LONGEST_LIST, min(counts) // _STYLES_PER_PLACE)
+
+
+def run_trials(
+    real: Recommender, holdout: Holdout, photos_only: View, as_labelled: View, length: int
+) -> dict[Setup, Lists]:
     """The same viewed products' lists under each setup."""
     block = holdout.block
     ages, genders = age_sides(block.clues), gender_sides(block.clues)
@@ -70,7 +79,7 @@ def run_trials(real: Recommender, holdout: Holdout, photos_only: View, as_labell
     def truth(row: int) -> ListOptions:
         gender = {MALE: Gender.MALE, FEMALE: Gender.FEMALE}.get(genders[row])
         age_band = AGE_BANDS[block.tags.age[row].argmax()] if ages[row] else None
-        return ListOptions.of(None, {"limit": LIST_LENGTH, "age_band": age_band, "gender": gender})
+        return ListOptions.of(None, {"limit": length, "age_band": age_band, "gender": gender})
 
     def lists(ask: Callable[[int], list[Item]]) -> Lists:
         found = {row: photos_only.locate_all([item.id for item in ask(row)]) for row in viewed}
@@ -78,21 +87,21 @@ def run_trials(real: Recommender, holdout: Holdout, photos_only: View, as_labell
 
     blind, labelled = _TestShop(real, photos_only), _TestShop(real, as_labelled)
     return {
-        Setup.UNGUARDED: lists(lambda row: blind.unguarded(ids[row], LIST_LENGTH)),
-        Setup.INFERRED: lists(lambda row: labelled.similar(ids[row], limit=LIST_LENGTH).items),
+        Setup.UNGUARDED: lists(lambda row: blind.unguarded(ids[row], length)),
+        Setup.INFERRED: lists(lambda row: labelled.similar(ids[row], limit=length).items),
         Setup.STATED: lists(lambda row: labelled.similar(ids[row], truth(row)).items),
-        Setup.PHOTOS_INFERRED: lists(lambda row: blind.similar(ids[row], limit=LIST_LENGTH).items),
+        Setup.PHOTOS_INFERRED: lists(lambda row: blind.similar(ids[row], limit=length).items),
         Setup.PHOTOS_STATED: lists(lambda row: blind.similar(ids[row], truth(row)).items),
     }
 
 
-def count_mismatches(lists: Lists, ages: Ints, genders: Ints) -> Mismatches:
+def count_mismatches(lists: Lists, ages: Ints, genders: Ints, length: int) -> Mismatches:
     """`ages` and `genders` are each row's side."""
     return Mismatches(
         _opposite(lists, ages, (YOUNG,)),
         _opposite(lists, ages, (ADULT,)),
         _opposite(lists, genders, (MALE, FEMALE)),
-        round(sum(map(len, lists.values())) / (LIST_LENGTH * len(lists)), 4),
+        round(sum(map(len, lists.values())) / (length * len(lists)), 4),
     )
 
 

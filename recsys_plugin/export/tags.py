@@ -46,7 +46,7 @@ def tagged_products(connection: Connection) -> Iterator[tuple[Product, Tagged]]:
     """In order of style id. A view would not do, as it joins the sizes of a style's variants."""
     reader = Reader.load(connection)
     for style_ids in all_style_ids(connection):
-        segment = Segment(read_block(connection, style_ids, reader), [], None)
+        segment = Segment(read_block(connection, style_ids, reader))
         rows = [row for style in read_styles(connection, style_ids) for row in rows_of(style)]
         for number, row in enumerate(rows):
             shared = _tagged(Place(segment, number, int(segment.first_variant[number])), row)

@@ -22,7 +22,8 @@ def test_the_guard_beats_plain_search_where_photos_tell_the_age(shop):
     shop.ingest(wardrobe(60, lambda number, _: number % 5 < 3))
     report = evaluate_shop(shop.recommender)
     assert (report.tested_styles, report.age_labelled, report.age.balanced) == (72, 0.6, 1)
-    assert report.mismatches["unguarded"].adult_for_child.value > 0.4
+    assert report.list_length == 7  # and each style has five look-alikes of its own age
+    assert report.mismatches["unguarded"].adult_for_child.value == round(2 / 7, 4)
     assert report.mismatches["photos_inferred"].adult_for_child.value < 0.05
     assert report.mismatches["stated"].adult_for_child.count == 36
     assert report.gender is report.mismatches["stated"].wrong_gender is None
@@ -68,6 +69,12 @@ def test_gender_is_scored_in_a_shop_for_adults(shop):
     assert report.age is report.mismatches["inferred"].adult_for_child is None
     assert report.mismatches["inferred"].wrong_gender.value == 0
     assert "for the other gender" in page_of(shop, report)
+
+
+def test_lists_are_short_where_they_would_run_out_of_labelled_styles(shop):
+    shop.ingest(wardrobe(30, lambda number, age: age == "adult" or number < 10))
+    report = evaluate_shop(shop.recommender)
+    assert (report.list_length, report.mismatches["photos_stated"].filled) == (2, 1)
 
 
 def test_sold_out_styles_are_tested_too(shop):
