@@ -20,7 +20,7 @@ from recsys_plugin.catalog.upserts import UPSERT_BATCH, Draft, upsert
 from recsys_plugin.domain import Floats, Ints, Product
 from recsys_plugin.recommender import Recommender
 from recsys_plugin.search.block import Reader
-from recsys_plugin.search.partitions import gather
+from recsys_plugin.search.vectors import gather
 from recsys_plugin.search.views import save_base
 from recsys_plugin.settings import Settings
 

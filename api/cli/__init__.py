@@ -4,7 +4,22 @@ import sys
 
 import typer
 
-from api.cli import demo, evaluate, export, ingest, jobs, keys, reindex, rules, search, serve, similar, status, tag
+from api.cli import (
+    demo,
+    evaluate,
+    export,
+    ingest,
+    jobs,
+    keys,
+    overrides,
+    reindex,
+    rules,
+    search,
+    serve,
+    similar,
+    status,
+    tag,
+)
 from api.cli.output import fail
 from recsys_plugin.errors import RecsysError
 
@@ -16,7 +31,22 @@ app = typer.Typer(
     rich_markup_mode=None,  # Rich's help pages take longer to import than all the rest
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (demo, ingest, similar, search, tag, serve, status, evaluate, export, reindex, jobs, rules, keys):
+for module in (
+    demo,
+    ingest,
+    similar,
+    search,
+    tag,
+    serve,
+    status,
+    evaluate,
+    overrides,
+    export,
+    reindex,
+    jobs,
+    rules,
+    keys,
+):
     app.add_typer(module.commands)
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from api.cli import overrides
 from api.cli.output import AsJson, count, load_settings, print_json, say
 from recsys_plugin.errors import InvalidInputError, NotFoundError
 
@@ -30,7 +29,6 @@ _SUFFIXES = {f".{each}": each for each in Format} | {".txt": Format.TSV, ".ndjso
 _DEFAULTS = {Subject.TAGS: ("audience-tags", Format.CSV), Subject.LISTS: ("similar-lists", Format.JSONL)}
 
 commands = typer.Typer()
-commands.add_typer(overrides.commands)
 
 
 @commands.command()

@@ -1,8 +1,12 @@
 """Lists for storefronts."""
 
-from typing import Annotated
+from collections.abc import Callable, Coroutine
+from functools import lru_cache
+from typing import Annotated, Any
+from urllib.parse import parse_qs
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from api.routes import examples
@@ -11,7 +15,32 @@ from recsys_plugin.keys import Key, Permission
 from recsys_plugin.recommender import AudienceOptions, ListOptions
 from recsys_plugin.recommender.results import Listing
 
-router = APIRouter(tags=["Lists"])
+
+class _ListRoute(APIRoute):
+    """Hands a list route its arguments directly. FastAPI's general way would take as long as the search does."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        async def handle(request: Request) -> Response:
+            scope = request.scope
+            require(key := scope["state"]["key"], Permission.LISTS)
+            options, shop = _parse_options(scope["query_string"]), scope["app"].state.services
+            return await similar(scope["path_params"]["product_id"], options, key, shop)
+
+        return handle
+
+
+@lru_cache(1024)  # a storefront sends the same few, whatever the product
+def _parse_cached(query: bytes) -> ListOptions:
+    given = parse_qs(query.decode(errors="replace"))
+    return ListOptions.of(None, {name: values[0] if len(values) == 1 else values for name, values in given.items()})
+
+
+def _parse_options(query: bytes) -> ListOptions:
+    """A shopper's id is not kept, not even in a cache."""
+    return (_parse_cached.__wrapped__ if b"shopper" in query else _parse_cached)(query)
+
+
+router = APIRouter(tags=["Lists"], route_class=_ListRoute)
 
 
 def check_options(key: Key, options: AudienceOptions) -> None:

@@ -162,18 +162,15 @@ class Guard:
             )
         return best
 
-    def least_penalty(self, max_age: Floats, max_gender: Floats) -> Floats:
-        """For groups of items, given each column's maximum: a penalty that none beats, or -inf if all are removed."""
-        cut_off = _CUT_OFF[self.strictness]
-        bounds = [
-            np.where(
-                (max_age @ needs.age_allowed >= cut_off) & (max_gender @ needs.gender_allowed >= cut_off),
-                _penalty(np.minimum(max_age @ needs.age_suits, 1), np.minimum(max_gender @ needs.gender_suits, 1)),
-                -np.inf,
-            )
-            for needs in self._needs
-        ]
-        return np.asarray(np.maximum.reduce(bounds), np.float32)
+    def group_penalties(self, ages: Floats, genders: Floats) -> Floats:
+        """For groups of items, given their columns' means and maxima: the typical penalty, or -inf if all go."""
+        cut_off, best = _CUT_OFF[self.strictness], None
+        for needs in self._needs:
+            penalties = _penalty(ages[0] @ needs.age_suits, genders[0] @ needs.gender_suits)
+            penalties[np.minimum(ages[1] @ needs.age_allowed, genders[1] @ needs.gender_allowed) < cut_off] = -np.inf
+            best = penalties if best is None else np.maximum(best, penalties)
+        assert best is not None
+        return best
 
     def _judge_for(self, needs: _Needs, items: Tags) -> Verdicts:
         cut_off = _CUT_OFF[self.strictness]

@@ -52,7 +52,7 @@ def read_details(connection: Connection, id_: str, reader: Reader | None) -> Det
     variant = next((position for position, (_, product) in enumerate(owners) if product.id == id_), 0)
     number, product = owners[variant]
     block = read_block(connection, [style_id], reader)
-    place, stated = Place(Segment(block, [], None), number, variant), rows[number].stated
+    place, stated = Place(Segment(block), number, variant), rows[number].stated
     age, gender = block.tags.age[number].tolist(), block.tags.gender[number].tolist()
     audience = ProductAudience(
         *place.audience,

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+import orjson
 
 from recsys_plugin.audience.clues import NONE
 from recsys_plugin.domain import Floats
@@ -14,7 +15,8 @@ from recsys_plugin.recommender.results import Item, Listing
 from recsys_plugin.recommender.terms import Terms
 from recsys_plugin.recommender.wearers import describe_audience
 from recsys_plugin.search.conditions import IN_STOCK
-from recsys_plugin.search.ranking import GARMENT, Hit, Query
+from recsys_plugin.search.kinds import GARMENT
+from recsys_plugin.search.ranking import Hit, Query
 from recsys_plugin.search.view import Place, View
 
 
@@ -49,17 +51,18 @@ def unguarded_items(view: View, viewed: Place | None, vector: Floats, limit: int
 
 
 def _item(hit: Hit, now: float) -> Item:
-    product = hit.place.product
+    place = hit.place
+    stored = orjson.loads(place.segment.record(place.variant))  # a whole Product would double the cost of an item
     return Item(
-        product.id,
-        product.item_group_id,
+        stored["id"],
+        stored["item_group_id"],
         round(hit.score, 5),
-        product.title,
-        product.link,
-        product.image_link,
-        product.brand,
-        product.price if product.sale_price is None else hit.place.segment.fields.price(hit.place.variant, now),
-        product.price,
-        product.currency,
-        *hit.place.audience,
+        stored.get("title", ""),
+        stored.get("link", ""),
+        stored.get("image_link", ""),
+        stored.get("brand", ""),
+        place.segment.fields.price(place.variant, now) if "sale_price" in stored else stored.get("price"),
+        stored.get("price"),
+        stored.get("currency", ""),
+        *place.audience,
     )

@@ -12,7 +12,7 @@ from recsys_plugin.catalog.overrides import overridden_style_ids
 from recsys_plugin.catalog.styles import all_style_ids
 from recsys_plugin.domain import Ints
 from recsys_plugin.search.block import Block, Reader, key_of, read_block
-from recsys_plugin.search.partitions import gather
+from recsys_plugin.search.vectors import gather
 
 
 def sample_examples(connection: Connection, reader: Reader) -> tuple[Examples, int]:

@@ -1,29 +1,29 @@
 """The view's rows in order of score, found lazily, so that a caller can search on until its list is full."""
 
-from collections.abc import Iterator, Sequence
+import heapq
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from recsys_plugin.audience.attributes import SAME_GARMENT_BONUS
 from recsys_plugin.audience.clues import NONE
 from recsys_plugin.audience.fit import Guard, Verdicts
 from recsys_plugin.domain import Bools, Floats, Ints
-from recsys_plugin.search.block import ATTRIBUTES, Block
+from recsys_plugin.search.block import Block
 from recsys_plugin.search.conditions import Condition
-from recsys_plugin.search.partitions import one_thread, similarities
+from recsys_plugin.search.index import AudienceIndex
+from recsys_plugin.search.kinds import GARMENT, SAME_CATEGORY_BONUS, kind_code
 from recsys_plugin.search.segment import Segment, Selection
+from recsys_plugin.search.vectors import products, similarities
 from recsys_plugin.search.view import Place, View
 
-SAME_CATEGORY_BONUS = 0.03
-GARMENT = ATTRIBUTES.index("garment")
-
-_CANDIDATES_PER_ITEM = 5
-_DEEPEST = 4096  # past this many candidates, a partition is scanned whole
-_NARROW_ROWS = 1000  # a condition that leaves this few in an approximate partition is scanned exactly
-_FIRST_ROUND_MARGIN = 0.05
+_FEWEST_CANDIDATES = 64
+_CANDIDATES_PER_ITEM = 3
+_MOST_CANDIDATES = 4096  # past this many, the segment is scanned whole
+_NARROW_ROWS = 300  # a condition that leaves this few is scanned exactly
+_ROWS_PER_DOUBLING = 500_000  # a denser catalog needs more candidates for the same recall
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,15 +39,18 @@ class Query:
     def most_bonus(self) -> float:
         return SAME_GARMENT_BONUS * (self.garment != NONE) + SAME_CATEGORY_BONUS * bool(self.category)
 
-    def score(self, block: Block, rows: Ints, similarity: Floats) -> tuple[Floats, Verdicts]:
-        """The full score of some rows: their similarity, less the guard's doubt, plus a bonus for the same kind."""
-        verdicts = self.guard.judge(block.tags.take(rows))
-        scores = similarity + verdicts.penalty
+    def with_bonus(self, block: Block, rows: Ints, similarity: Floats) -> Floats:
+        scores = similarity.copy()
         if self.garment != NONE:
             scores[block.attributes[rows, GARMENT] == self.garment] += SAME_GARMENT_BONUS
         if self.category:
-            scores[block.rows.category[rows] == self.category] += SAME_CATEGORY_BONUS
-        return scores, verdicts
+            scores[block.rows.category.take(rows) == self.category] += SAME_CATEGORY_BONUS
+        return scores
+
+    def score(self, block: Block, rows: Ints, similarity: Floats) -> tuple[Floats, Verdicts]:
+        """The full score of some rows: their similarity, plus a bonus for the same kind, less the guard's doubt."""
+        verdicts = self.guard.judge(block.tags.take(rows))
+        return self.with_bonus(block, rows, similarity) + verdicts.penalty, verdicts
 
 
 class Hit(NamedTuple):
@@ -56,6 +59,14 @@ class Hit(NamedTuple):
     similarity: float
     age_fit: float
     gender_fit: float
+
+
+class _Round(NamedTuple):
+    """Candidates, with their exact similarities. They hold every row that scores above `floor`."""
+
+    rows: Ints
+    similarity: Floats
+    floor: float
 
 
 def score_rows(segment: Segment, rows: Sequence[int], query: Query) -> list[tuple[Hit, int]]:
@@ -70,96 +81,79 @@ def score_rows(segment: Segment, rows: Sequence[int], query: Query) -> list[tupl
     ]
 
 
-class _Dig:
-    """The search of one partition. No row that it has yet to give can score above `ceiling`."""
-
-    def __init__(self, segment: Segment, selection: Selection, number: int, nearest: float, headroom: float) -> None:
-        self.segment, self.selection, self.number, self.headroom = segment, selection, number, headroom
-        self.ceiling = nearest + headroom
-        self._given: Ints | None = None
-        self._depth = 0
-
-    def deepen(self, query: Query, first_depth: int) -> tuple[Ints, Floats]:
-        """More rows, with their exact similarities."""
-        partition, selected = self.segment.partitions[self.number], self.selection.counts[self.number]
-        self._depth = self._depth * 4 or first_depth
-        narrow = len(partition.rows) // 16 if partition.is_exact else _NARROW_ROWS
-        if self._depth > _DEEPEST or selected <= max(narrow, self._depth):
-            rows, similarity = self._all(query)
-            self.ceiling = -np.inf
-        else:
-            rows, similarity, least = self._nearest(query, selected / len(partition.rows))
-            self.ceiling = least + self.headroom
-        if self._given is None:
-            self._given = rows
-            return rows, similarity
-        fresh = ~np.isin(rows, self._given)
-        self._given = np.concatenate([self._given, rows[fresh]])
-        return rows[fresh], similarity[fresh]
-
-    def _all(self, query: Query) -> tuple[Ints, Floats]:
-        block, rows = self.segment.block, self.selection.rows_in(self.number)
-        if len(rows) > _NARROW_ROWS:  # judging a row is much cheaper than reading its vector
-            rows = rows[query.guard.judge(block.tags.take(rows)).kept]
-        return rows, similarities(block.vectors, rows, query.vector)
-
-    def _nearest(self, query: Query, share: float) -> tuple[Ints, Floats, float]:
-        partition, projection = self.segment.partitions[self.number], self.segment.projection
-        selector = self.selection.selector if share < 1 else None
-        if partition.is_exact or projection is None:
-            rows, similarity = partition.nearest(query.vector[None], self._depth, selector, share)
-            return rows, similarity, float(similarity[-1])
-        rows, _ = partition.nearest(projection.of_query(query.vector), self._depth, selector, share)
-        similarity = similarities(self.segment.block.vectors, rows, query.vector)
-        if len(rows) < self._depth:  # the probed cells held too few; the next round probes more
-            return rows, similarity, self.ceiling - self.headroom
-        # Rows that the index ranks still lower are taken to be no nearer than the best of its last few.
-        return rows, similarity, float(similarity[-(self._depth // 8) :].max())
-
-
 def ranked(view: View, query: Query, expected: int) -> Iterator[Hit]:
     """Every row that passes the guard and the condition, best first. About `expected` of them will be taken."""
-    segments = [(segment, dead, segment.select(query.condition, query.now)) for segment, dead in view.segments()]
-    nearest = 1.001 * float(query.vector @ query.vector) ** 0.5  # half floats can put a cosine a little over 1
-    digs = [
-        _Dig(segment, selection, number, nearest, least_penalty + query.most_bonus)
-        for segment, _, selection in segments
-        for number, least_penalty in enumerate(query.guard.least_penalty(segment.max_age, segment.max_gender).tolist())
-        if least_penalty > -np.inf and selection.counts[number]
-    ]
-    waiting: NDArray[np.float64] = np.empty((0, 6))  # see `_judged`; kept in order of score
-    horizon = max((dig.ceiling for dig in digs), default=-np.inf)
-    while horizon > -np.inf:
-        bar = min(horizon, waiting[expected, 0]) if len(waiting) > expected else horizon - _FIRST_ROUND_MARGIN
-        found = [waiting]
-        with one_thread():
-            for number, (segment, dead, _) in enumerate(segments):
-                deeper = [dig for dig in digs if dig.segment is segment and dig.ceiling >= bar]
-                if parts := [dig.deepen(query, max(32, expected * _CANDIDATES_PER_ITEM)) for dig in deeper]:
-                    found.append(_judged(query, segment.block, dead, number, parts))
-        waiting = np.concatenate(found)
-        waiting = waiting[np.argsort(-waiting[:, 0], kind="stable")]
-        horizon = max(dig.ceiling for dig in digs)
-        settled = int(np.count_nonzero(waiting[:, 0] >= horizon))
-        for start in range(0, settled, expected):
-            for score, similarity, age_fit, gender_fit, number, row in waiting[
-                start : min(start + expected, settled)
-            ].tolist():
-                segment, _, selection = segments[int(number)]
-                yield Hit(Place.first_selected(segment, int(row), selection), score, similarity, age_fit, gender_fit)
-        waiting = waiting[settled:]
+    streams = [_ranked_in(segment, dead, query, expected) for segment, dead in view.segments()]
+    return streams[0] if len(streams) == 1 else heapq.merge(*streams, key=lambda hit: -hit.score)
 
 
-def _judged(
-    query: Query, block: Block, dead: Bools | None, number: int, parts: list[tuple[Ints, Floats]]
-) -> NDArray[np.float64]:
-    """One line for each row that the guard keeps: score, similarity, age fit, gender fit, segment number, row."""
-    rows, similarity = (np.concatenate(column) for column in zip(*parts, strict=True))
-    scores, verdicts = query.score(block, rows, similarity)
-    lines = np.empty((len(rows), 6))
-    # Ties, such as one photo under two styles, go the same way in every process, whichever segment holds them.
-    lines[:, 0] = scores.astype(np.float64).round(5) + block.rows.style[rows] * 1e-25
-    lines[:, 1], lines[:, 2], lines[:, 3] = similarity, verdicts.age_fit, verdicts.gender_fit
-    lines[:, 4], lines[:, 5] = number, rows
-    kept: NDArray[np.float64] = lines[verdicts.kept if dead is None else verdicts.kept & ~dead[rows]]
-    return kept
+def _ranked_in(segment: Segment, dead: Bools | None, query: Query, expected: int) -> Iterator[Hit]:
+    block, selection = segment.block, segment.select(query.condition, query.now)
+    depth = max(_FEWEST_CANDIDATES, expected * _CANDIDATES_PER_ITEM)
+    given: list[Ints] = []
+    for rows, similarity, floor in _rounds(segment, selection, query, depth):
+        exact, verdicts = query.score(block, rows, similarity)
+        wanted = verdicts.kept & (exact > floor)
+        if dead is not None:
+            wanted &= ~dead.take(rows)
+        if given:
+            wanted &= ~np.isin(rows, np.concatenate(given))
+        # Ties, such as one photo under two styles, go the same way in every process, whichever segment holds them.
+        scores = np.rint(exact * 1e5, dtype=np.float64) * 1e-5 + block.rows.style.take(rows) * 1e-25
+        order = wanted.nonzero()[0]
+        order = order[(-scores[order]).argsort(kind="stable")]
+        given.append(rows[order])
+        columns = (rows, scores, similarity, verdicts.age_fit, verdicts.gender_fit)
+        for start in range(0, len(order), expected):
+            some = order[start : start + expected]
+            for row, score, cosine, age_fit, gender_fit in zip(*[each[some].tolist() for each in columns], strict=True):
+                yield Hit(Place.first_selected(segment, row, selection), score, cosine, age_fit, gender_fit)
+
+
+def _rounds(segment: Segment, selection: Selection, query: Query, depth: int) -> Iterator[_Round]:
+    """Ever more candidates, and at last all of them."""
+    block = segment.block
+    if selection.count <= _NARROW_ROWS:
+        rows = selection.searchable
+        yield _Round(rows, similarities(block.vectors, rows, query.vector), -np.inf)
+    elif segment.index is None:
+        rows = selection.searchable
+        similarity = products(segment.full_vectors, query.vector).take(rows)
+        if len(rows) > 4 * depth:  # the guard's penalty can only lower a score
+            at_best = query.with_bonus(block, rows, similarity)
+            top = at_best.argpartition(-2 * depth)[-2 * depth :]
+            yield _Round(rows[top], similarity[top], float(at_best[top[0]]))
+        yield _Round(rows, similarity, -np.inf)
+    else:
+        depth += depth * len(block) // _ROWS_PER_DOUBLING
+        if not (yield from _approximate_rounds(block, segment.index, selection, query, depth)):
+            rows = selection.searchable
+            rows = rows[query.guard.judge(block.tags.take(rows)).kept]  # far cheaper than reading their vectors
+            yield _Round(rows, similarities(block.vectors, rows, query.vector), -np.inf)
+
+
+def _approximate_rounds(
+    block: Block, index: AudienceIndex, selection: Selection, query: Query, depth: int
+) -> Generator[_Round, None, bool]:
+    """Gives True if the last round held every row that the guard may keep."""
+    layout, cells = index.layout, selection.cells
+    point, offset = index.project(query.vector, kind_code(query.garment, query.category))
+    penalties = query.guard.group_penalties(layout.group_ages, layout.group_genders)
+    cell_scores = products(layout.centroids, point).take(cells.regions) + penalties.take(cells.groups)
+    while depth <= _MOST_CANDIDATES:
+        unprobed, probed = -np.inf, np.arange(0)
+        if depth < len(cell_scores):
+            best = cell_scores.argpartition(-depth - 1)[-depth - 1 :]
+            unprobed, probed = float(cell_scores[best[0]]), best[1:]
+        if unprobed == -np.inf:
+            probed = np.flatnonzero(cell_scores > -np.inf)
+        if not len(probed):
+            return True
+        rows, scores = index.search(point, cells.numbers[probed], cell_scores[probed], depth, selection.selector)
+        # A row that was not returned is taken to score no more than the last that was, or than an unread cell.
+        floor = offset + max(unprobed, float(scores[-1]) if len(rows) == depth else -np.inf)
+        yield _Round(rows, similarities(block.vectors, rows, query.vector), floor)
+        if floor == -np.inf:
+            return True
+        depth *= 4
+    return False

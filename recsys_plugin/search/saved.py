@@ -16,18 +16,17 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from recsys_plugin.audience.clues import Clues
-from recsys_plugin.audience.columns import Columns
 from recsys_plugin.audience.tags import Tags
 from recsys_plugin.catalog.changes import ShopState
 from recsys_plugin.search.block import Block, Offers, Rows
-from recsys_plugin.search.partitions import Partition, Projection
+from recsys_plugin.search.index import AudienceIndex, Layout
 from recsys_plugin.search.segment import Segment
 from recsys_plugin.settings import Settings
 
 log = logging.getLogger(__name__)
-C = TypeVar("C", bound=Columns)
+C = TypeVar("C", Rows, Clues, Tags, Offers, Layout)
 
-FORMAT = 1
+FORMAT = 2
 """Raise this when the files, or the way that tags are computed, change. Older bases are then rebuilt."""
 
 
@@ -109,11 +108,9 @@ def _write(base: Segment, folder: Path) -> None:
     arrays: dict[str, NDArray[Any]] = {"attributes": block.attributes, "vectors": block.vectors}
     for columns in (block.rows, block.clues, block.tags, block.offers):
         arrays |= {f"{type(columns).__name__}.{name}": array for name, array in columns.arrays().items()}
-    if base.projection:
-        arrays |= {"mean": base.projection.mean, "axes": base.projection.axes}
-    for number, partition in enumerate(base.partitions):
-        arrays[f"partition-{number:02d}"] = partition.rows
-        faiss.write_index(partition.index, str(folder / f"partition-{number:02d}.faiss"))
+    if base.index:
+        arrays |= {f"Layout.{name}": array for name, array in vars(base.index.layout).items()}
+        faiss.write_index(base.index.codes, str(folder / "codes.faiss"))
     for name, array in arrays.items():
         np.save(folder / f"{name}.npy", array)
     with pa.ipc.new_file(str(folder / "texts.arrow"), block.texts.schema) as file:
@@ -131,6 +128,6 @@ def _read(folder: Path) -> Segment:
     block = Block(
         columns(Rows), columns(Clues), columns(Tags), array("attributes"), array("vectors"), columns(Offers), texts
     )
-    partitions = [Partition(array(path.stem), faiss.read_index(str(path))) for path in sorted(folder.glob("*.faiss"))]
-    projection = Projection(array("mean"), array("axes")) if (folder / "axes.npy").exists() else None
-    return Segment(block, partitions, projection)
+    if not (folder / "codes.faiss").exists():
+        return Segment(block)
+    return Segment(block, AudienceIndex(columns(Layout), faiss.read_index(str(folder / "codes.faiss"))))

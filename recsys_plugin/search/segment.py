@@ -81,6 +81,7 @@ class Segment:
         opens_style = np.r_[True, block.rows.style[1:] != block.rows.style[:-1]][: len(block)]
         self.first_row: Ints = np.r_[np.flatnonzero(opens_style), len(block)]
         self.style_of_row: Ints = np.cumsum(opens_style) - 1
+        self.is_lone_variant: Bools = (np.diff(self.first_variant[self.first_row]) == 1)[self.style_of_row]
         self.fields = Fields(block, self.row_of_variant)
         self._variant_keys = _KeyIndex(block.offers.key)
         self._style_keys = _KeyIndex(block.rows.style)
@@ -122,8 +123,13 @@ class Segment:
         return slice(self.first_variant[row], self.first_variant[row + 1])
 
     def product(self, variant: int) -> Product:
+        return load_product(self.record(variant))
+
+    def record(self, variant: int) -> bytes:
+        """The variant's product, as `catalog.records` stores it."""
         assert self._records is not None
-        return load_product(self._records[variant].as_py())
+        record: bytes = self._records[variant].as_py()
+        return record
 
     def select(self, condition: Condition, now: float) -> Selection:
         return self._selected(condition, self.fields.last_price_change(now))

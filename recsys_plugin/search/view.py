@@ -67,15 +67,25 @@ class Place(NamedTuple):
 
     def identity(self) -> set[int]:
         """The keys of its style, and of the style's main photos and GTINs. Styles that share one count as one."""
-        segment, rows = self.segment, self.segment.style_rows(self.row)
+        segment = self.segment
+        if segment.is_lone_variant.item(self.row):
+            block = segment.block
+            keys = {
+                block.rows.style.item(self.row),
+                block.rows.photo.item(self.row),
+                block.offers.gtin.item(self.variant),
+            }
+            keys.discard(0)
+            return keys
+        rows = segment.style_rows(self.row)
         gtins = segment.block.offers.gtin[segment.first_variant[rows.start] : segment.first_variant[rows.stop]]
         return {self.style_key, *segment.block.rows.photo[rows.start : rows.stop].tolist(), *gtins.tolist()} - {0}
 
     @classmethod
     def first_selected(cls, segment: Segment, row: int, selection: Selection) -> Self:
         """The row's first variant that meets the condition."""
-        variants = segment.row_variants(row)
-        return cls(segment, row, variants.start + int(selection.variants[variants].argmax()))
+        start, stop = segment.first_variant.item(row), segment.first_variant.item(row + 1)
+        return cls(segment, row, start if stop == start + 1 else start + int(selection.variants[start:stop].argmax()))
 
 
 @dataclass(frozen=True)
@@ -93,7 +103,7 @@ class View:
     @classmethod
     def of_base(cls, catalog_id: str, sequence: int, reader: Reader | None, base: Segment, nothing: Block) -> Self:
         superseded = np.zeros(len(base.block), np.bool_)
-        return cls(catalog_id, sequence, reader, base, sequence, superseded, Segment.build(nothing))
+        return cls(catalog_id, sequence, reader, base, sequence, superseded, Segment(nothing))
 
     def with_changes(self, sequence: int, style_ids: Collection[str], current: Block) -> Self:
         """`current` holds those of the changed styles that still exist."""
@@ -105,7 +115,7 @@ class View:
             self,
             sequence=sequence,
             superseded=self.superseded | self.base.rows_of_styles(keys),
-            overlay=Segment.build(overlay, exact=True),
+            overlay=Segment(overlay),
         )
 
     def merged(self) -> Block:

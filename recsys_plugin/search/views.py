@@ -13,7 +13,7 @@ from recsys_plugin.search.view import View
 from recsys_plugin.settings import Settings
 
 _OVERLAY_ROWS = 1000
-_OVERLAY_SHARE = 0.005  # of a large base
+_OVERLAY_SHARE = 0.002  # of a large base
 
 
 def has_live_head(view: View, state: ShopState) -> bool:

@@ -7,7 +7,7 @@ from recsys_plugin.audience.fit import Guard, Wearer
 from recsys_plugin.catalog.styles import all_style_ids
 from recsys_plugin.domain import Strictness
 from recsys_plugin.search.block import Reader, read_block
-from recsys_plugin.search.ranking import GARMENT, SAME_CATEGORY_BONUS
+from recsys_plugin.search.kinds import GARMENT, SAME_CATEGORY_BONUS
 from recsys_plugin.search.segment import Segment
 from recsys_plugin.search.view import Place
 
@@ -19,7 +19,7 @@ class BruteForce:
         with database.read() as connection:
             style_ids = [style_id for batch in all_style_ids(connection) for style_id in batch]
             self.block = read_block(connection, style_ids, Reader.load(connection))
-        segment = Segment(self.block, [], None)
+        segment = Segment(self.block)
         self.places = [Place(segment, row, variant) for variant, row in enumerate(segment.row_of_variant.tolist())]
         self.products = [place.product for place in self.places]
         self.vectors = self.block.vectors.astype(np.float32)

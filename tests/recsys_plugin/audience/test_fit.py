@@ -118,12 +118,12 @@ def test_an_item_must_suit_one_person_in_both_age_and_gender():
 
 
 @pytest.mark.parametrize("band", AGE_BANDS)
-def test_no_item_beats_its_groups_bound(band):
+def test_a_group_is_ruled_out_only_when_all_of_its_items_are(band):
     random = np.random.default_rng(0)
     guard = Guard((buying_for(band, Gender.MALE),))
     for concentration in (0.02, 0.3, 3):
         for ages in random.dirichlet([concentration] * 5, (50, 3)):
             group = items(*ages, gender=random.dirichlet([concentration] * 3), stated=False)
             verdicts = guard.judge(group)
-            bound = guard.least_penalty(group.age.max(axis=0)[None], group.gender.max(axis=0)[None])[0]
-            assert (verdicts.penalty[verdicts.kept] <= bound + 1e-6).all()
+            summaries = (np.array([[each.mean(axis=0)], [each.max(axis=0)]]) for each in (group.age, group.gender))
+            assert guard.group_penalties(*summaries)[0] > -np.inf or not verdicts.kept.any()

@@ -11,7 +11,7 @@ from indexing.submission import delete_product
 from recsys_plugin import Recommender
 from recsys_plugin.catalog.overrides import set_overrides
 from recsys_plugin.domain import AgeBand, Gender, Strictness
-from recsys_plugin.search import partitions
+from recsys_plugin.search.segment import EXACT_UP_TO_ROWS
 from tests.support.brute_force import BruteForce
 from tests.support.fake_encoder import photo
 from tests.support.shop import Shop
@@ -52,7 +52,6 @@ def test_lists_match_a_scan_with_doubtful_products(shop, seeds):
 
     ages = shop.recommender.snapshot().view.base.block.tags.age.max(axis=1)
     assert (ages < 0.9).sum() > 200
-    assert len(shop.recommender.snapshot().view.base.partitions) > 4
     assert_exact(shop.recommender, map(product_id, range(25)))
 
 
@@ -91,9 +90,9 @@ def test_lists_match_a_scan_after_many_upserts_and_deletes(shop_on_each_database
         assert_exact(restarted, choose.sample(live, 4))
 
 
-def test_approximate_partitions_find_nearly_all_of_the_right_list(shop, seeds):
-    stock_shop(shop.settings, 6 * partitions.FLAT_UP_TO_ROWS, seeds)
-    assert not all(partition.is_exact for partition in shop.recommender.snapshot().view.base.partitions)
+def test_the_index_finds_nearly_all_of_the_right_list(shop, seeds):
+    stock_shop(shop.settings, 4 * EXACT_UP_TO_ROWS, seeds)
+    assert shop.recommender.snapshot().view.base.index
 
     expected = BruteForce(shop.bench.database)
     for options, same in QUERIES:

@@ -27,7 +27,7 @@ def test_a_start_opens_the_saved_base_without_reading_the_catalog(shop, monkeypa
     assert fresh_list(shop) == OTHERS
 
 
-@pytest.mark.parametrize("name", ["vectors.npy", "Tags.age.npy", "texts.arrow", "partition-00.faiss", "manifest.json"])
+@pytest.mark.parametrize("name", ["vectors.npy", "Tags.age.npy", "texts.arrow", "manifest.json"])
 @pytest.mark.parametrize("damage", ["flip", "cut", "delete"])
 def test_a_damaged_base_is_rebuilt(shop, name, damage):
     shop.ingest(ROWS)
