@@ -9,18 +9,32 @@ from sqlalchemy import Connection
 
 from indexing.refitting import REFIT_LEASE
 from indexing.runners import Runner
-from indexing.tasks import EMBED_PHOTOS, READ_FEED, REFIT_HEAD, TAG_PEOPLE, Call
+from indexing.tasks import (
+    ADVANCE_REINDEX,
+    DROP_OLD_VECTORS,
+    EMBED_PHOTOS,
+    READ_FEED,
+    REEMBED_PHOTOS,
+    REFIT_HEAD,
+    RETAG,
+    TAG_PEOPLE,
+    Call,
+)
 from recsys_plugin.catalog import jobs, leases, ledger
 from recsys_plugin.catalog.changes import shop_state
 from recsys_plugin.catalog.database import Database
+from recsys_plugin.catalog.jobs import JobKind
 from recsys_plugin.catalog.ledger import Stage
 from recsys_plugin.catalog.sources import due_sources, queue_due_pulls
+from recsys_plugin.catalog.vector_sets import unneeded_encoder_id
 from recsys_plugin.errors import RecsysError
 
 log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 0.2
-_PHOTO_TASKS = {Stage.EMBED: (EMBED_PHOTOS, 64), Stage.PEOPLE: (TAG_PEOPLE, 16)}  # with photos in a batch
+_JOB_TASKS = {JobKind.FEED: READ_FEED, JobKind.RETAG: RETAG, JobKind.REINDEX: ADVANCE_REINDEX}
+# In order of urgency, each with the photos in a batch.
+_PHOTO_TASKS = {Stage.EMBED: (EMBED_PHOTOS, 64), Stage.PEOPLE: (TAG_PEOPLE, 16), Stage.REINDEX: (REEMBED_PHOTOS, 32)}
 
 # A message that nobody has claimed is sent again: soon if the queue is empty, since it must be lost.
 _LOST_SECONDS = 5
@@ -49,6 +63,7 @@ def _has_work(connection: Connection) -> bool:
         or any(ledger.is_waiting(connection, stage) for stage in _PHOTO_TASKS)
         or shop_state(connection).refit_is_due
         or bool(due_sources(connection))
+        or unneeded_encoder_id(connection) is not None
     )
 
 
@@ -61,7 +76,7 @@ def _due_calls(connection: Connection, room: int, backlog: int | None) -> list[C
     job_waits_for_refit = jobs.settle_jobs(connection)
     if not room:
         return []
-    calls = [Call(READ_FEED, (job_id,)) for job_id in jobs.unread_job_ids(connection)[:room] if unsent(job_id)]
+    calls = [Call(_JOB_TASKS[kind], (id_,)) for id_, kind in jobs.due_orders(connection)[:room] if unsent(id_)]
     if _wants_refit(connection, job_waits_for_refit) and unsent(f"refit {shop_state(connection).fitted_sequence}"):
         calls.append(Call(REFIT_HEAD))
     for stage, (task, size) in _PHOTO_TASKS.items():
@@ -70,6 +85,8 @@ def _due_calls(connection: Connection, room: int, backlog: int | None) -> list[C
             calls.append(Call(task, (photo_ids,)))
             if backlog is not None:
                 ledger.mark_sent(connection, photo_ids)
+    if not calls and unneeded_encoder_id(connection) is not None and unsent("drop old vectors"):
+        calls.append(Call(DROP_OLD_VECTORS))
     return calls
 
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from indexing.dispatch import IDLE_SECONDS, dispatch
+from indexing.drafts import PARTIAL_NOTICE
 from indexing.feeds import Feed
 from indexing.modes import command_runner, shares_disk
 from indexing.orders import Order
 from indexing.runners import Runner
+from indexing.sampling import sample_entries
 from indexing.submission import FeedSource, feed_intake, name_of, opened, reading_now
 from indexing.workbench import Workbench
 from recsys_plugin.catalog.changes import shop_state
@@ -18,11 +20,12 @@ from recsys_plugin.catalog.heads import live_head
 from recsys_plugin.catalog.jobs import Job, get_job, list_problems
 from recsys_plugin.catalog.leases import live_workers
 from recsys_plugin.domain import Problem
-from recsys_plugin.errors import ModelUnavailableError, UnavailableError
+from recsys_plugin.errors import InvalidInputError, ModelUnavailableError, UnavailableError
 from recsys_plugin.search.views import save_base
 from recsys_plugin.settings import Settings
 from recsys_plugin.vision.models import Models
 
+MAX_LISTED_PROBLEMS = 10_000
 _OUTAGE_SECONDS = 120
 
 
@@ -52,9 +55,12 @@ class Summary:
     unchanged: int
     missing: int
     retired: int
+    partial: bool
+    replaced: bool
     photos: int  # fetched or read in this run
     failed: int
-    problems: list[Problem]
+    problem_count: int
+    problems: list[Problem]  # the first MAX_LISTED_PROBLEMS
     people_model: str | None
     notices: list[str]
     seconds: float
@@ -66,20 +72,28 @@ def ingest(
     *,
     models: Models | None = None,
     on_progress: OnProgress = lambda _: None,
+    sample: int | None = None,
     **order_fields: Any,
 ) -> Summary:
     """Load a feed or a folder of photos into the catalog. A second run does only what changed.
 
     `feed` is a path, a URL or a binary stream. The other keywords are the fields of `indexing.orders.Order`, such
-    as `source` and `replace`. Bad rows are in the summary; a file that is no feed raises FeedError.
+    as `source` and `replace`. With `sample`, only that many styles go in, from across the feed.
+    Bad rows are in the summary; a file that is no feed raises FeedError.
     """
     order = Order.of(**order_fields)
+    if sample is not None and order.replace:
+        raise InvalidInputError("A sample cannot replace a source. Leave out --sample or --replace.")
     with (
         Workbench(settings or Settings.load(), models) as bench,
         opened(feed, order, lambda: bench.fetcher) as (found, folder),
     ):
-        with reading_now(bench, name_of(feed), order) as job:
-            feed_intake(bench, job, order, found, folder).store_feed(found, _reporter(bench, job, found, on_progress))
+        with reading_now(bench, name_of(feed), order.source) as job:
+            intake, report = feed_intake(bench, job, order, found, folder), _reporter(bench, job, found, on_progress)
+            if sample is None:
+                intake.store_feed(found, report)
+            else:
+                intake.store_part(sample_entries(found, sample), report)
         return finish_job(bench, job.id, on_progress)
 
 
@@ -87,13 +101,13 @@ def _reporter(bench: Workbench, job: Job, feed: Feed, on_progress: OnProgress) -
     return lambda: on_progress(Progress(bench.database.patiently(lambda: _look_up(bench, job.id)), feed.fraction_read))
 
 
-def finish_job(bench: Workbench, job_id: str, on_progress: OnProgress) -> Summary:
+def finish_job(bench: Workbench, job_id: str, on_progress: OnProgress = lambda _: None) -> Summary:
     """Run a job's tasks, or wait for the workers that do, and leave a saved index for the next start."""
     with closing(command_runner(bench)) as runner:
         runner.backlog()  # a broker that was never up is reported at once
         job = _work_until_finished(bench, runner, job_id, on_progress)
-    save_base(bench.database, bench.settings)
-    return _summary(bench, job)
+    bench.database.patiently(lambda: save_base(bench.database, bench.settings))
+    return bench.database.patiently(lambda: summary_of(bench, job))
 
 
 def _work_until_finished(bench: Workbench, runner: Runner, job_id: str, on_progress: OnProgress) -> Job:
@@ -124,13 +138,17 @@ def _look_up(bench: Workbench, job_id: str) -> Job:
         return get_job(connection, job_id)
 
 
-def _summary(bench: Workbench, job: Job) -> Summary:
+def summary_of(bench: Workbench, job: Job) -> Summary:
     with bench.database.read() as connection:
-        problems, state, live = list_problems(connection, job.id), shop_state(connection), live_head(connection)
+        problems = list_problems(connection, job.id, MAX_LISTED_PROBLEMS)
+        state, live = shop_state(connection), live_head(connection)
     notices = [state.people_notice] if state.people_notice else []
+    if job.counts.partial and job.counts.format and not job.error:
+        notices.append(PARTIAL_NOTICE)
     if live and "encoder" in bench.settings.model_fields_set and bench.settings.encoder != live.encoder.name:
         notices.append(
-            f"This catalog stays on {live.encoder.name}. To use RECSYS_ENCODER, run `recsys-plugin reindex`."
+            f"This catalog is on {live.encoder.name}. To move it to RECSYS_ENCODER, run "
+            f"`recsys-plugin reindex {bench.settings.encoder}`."
         )
     return Summary(
         job_id=job.id,
@@ -139,8 +157,9 @@ def _summary(bench: Workbench, job: Job) -> Summary:
         **{name: getattr(job.counts, name) for name in job.counts.__slots__},
         photos=job.photos,
         failed=job.failed,
+        problem_count=job.problem_count,
         problems=problems,
         people_model=state.people_model,
         notices=notices,
-        seconds=round(time.time() - job.created_at, 1),
+        seconds=round((job.finished_at or time.time()) - job.created_at, 1),
     )

@@ -1,29 +1,28 @@
 """Storing a job's products, batch by batch, and retiring what a replacing feed no longer lists."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from itertools import chain, islice
 
-from indexing.drafts import Drafter
+from indexing.drafts import PARTIAL_NOTICE, Drafter
 from indexing.feeds import Entry, FeedCutOffError
-from indexing.locations import is_url, read_local
+from indexing.locations import carry_local_photos, is_url
 from indexing.modes import shares_disk
 from indexing.orders import Order
 from indexing.workbench import Workbench
-from recsys_plugin.catalog import jobs
-from recsys_plugin.catalog.carried import put_part
+from recsys_plugin.catalog import jobs, sources
+from recsys_plugin.catalog.census import has_products
 from recsys_plugin.catalog.database import batches
-from recsys_plugin.catalog.ledger import Priority, await_photos, needing_bytes
-from recsys_plugin.catalog.sources import note_good_feed
-from recsys_plugin.catalog.styles import live_product_ids
-from recsys_plugin.catalog.upserts import UPSERT_BATCH, Draft, Writer, retire, upsert
+from recsys_plugin.catalog.ledger import Priority, needing_bytes
+from recsys_plugin.catalog.merging import Draft
+from recsys_plugin.catalog.records import load_product
+from recsys_plugin.catalog.upserts import UPSERT_BATCH, Writer, retire, upsert
+from recsys_plugin.catalog.waits import await_products
 from recsys_plugin.domain import Problem
-from recsys_plugin.errors import FeedError, PhotoError
+from recsys_plugin.errors import FeedError
 
 MOST_RETIRED_SHARE = 1 / 3
-_CARRIED_TOGETHER = 16
 
 
 class Intake:
@@ -35,12 +34,26 @@ class Intake:
     def store_feed(self, entries: Iterable[Entry | Problem], on_batch: Callable[[], None]) -> None:
         """Raises FeedError, after storing the rows that could be read, if the feed is not whole or may not replace."""
         try:
-            self.store(entries, Priority.MAIN, on_batch)
+            self.store_part(entries, on_batch)
         except FeedCutOffError as error:
-            if not (self._order.replace and self._order.force):
+            if not (self._order.replace and self._order.force and self._drafter.counts.products):
                 raise FeedError(f"{error} The rows before the cut went in, and nothing was retired.") from error
-        if not self._drafter.partial:
+        if not self._drafter.counts.partial:
             self._bench.database.patiently(self._account_for_missing)
+
+    def store_part(self, entries: Iterable[Entry | Problem], on_batch: Callable[[], None]) -> None:
+        """Some of a feed's entries, which say nothing of what the source no longer lists."""
+        remaining = iter(entries)
+        if first := list(islice(remaining, 1)):
+            self._check_partial()
+            self.store(chain(first, remaining), Priority.MAIN, on_batch)
+        self._drafter.check_not_empty()
+
+    def _check_partial(self) -> None:
+        self._drafter.check_order(self._order)
+        with self._bench.database.read() as connection:
+            if self._drafter.counts.partial and not has_products(connection):
+                raise FeedError(f"The catalog is empty, so there is nothing to update. {PARTIAL_NOTICE}")
 
     def store(
         self, entries: Iterable[Entry | Problem], priority: Priority, on_batch: Callable[[], None] = lambda: None
@@ -65,9 +78,11 @@ class Intake:
             self._carry_local_photos(drafts)
         counts = self._drafter.counts
         with self._bench.database.write() as connection:
-            done = upsert(connection, drafts, writer)
+            overtakes = counts.partial and jobs.overtakes(connection, self._job)
+            overtaken = jobs.is_overtaken(connection, self._job)
+            done = upsert(connection, drafts, replace(writer, overtakes=overtakes, overtaken=overtaken))
             lines = {draft.product.id: draft.line for draft in drafts}
-            await_photos(connection, self._job.id, lines, refresh=self._order.refresh)
+            await_products(connection, self._job.id, lines, refresh=self._order.refresh)
             jobs.add_problems(
                 connection, self._job.id, [*(bad for bad in batch if isinstance(bad, Problem)), *done.problems]
             )
@@ -81,45 +96,48 @@ class Intake:
         self._drafter.counts = counts  # only once it is committed, as this step may be repeated
 
     def _carry_local_photos(self, drafts: list[Draft]) -> None:
-        paths = {
-            photo.id: photo.location
-            for draft in drafts
-            for photo in draft.photos.values()
-            if not is_url(photo.location)
-        }
+        local = {photo.id: photo for draft in drafts for photo in draft.photos.values() if not is_url(photo.location)}
         with self._bench.database.read() as connection:
-            needed = [photo_id for photo_ids in batches(paths) for photo_id in needing_bytes(connection, photo_ids)]
-        for photo_ids in batches(needed, _CARRIED_TOGETHER):
-            files = {}
-            for photo_id in photo_ids:
-                with suppress(PhotoError):  # the task reports it, with its line
-                    files[photo_id] = read_local(Path(paths[photo_id]))
-            with self._bench.database.write() as connection:
-                for photo_id, data in files.items():
-                    put_part(connection, photo_id, data)
+            needed = [local[photo_id] for ids in batches(local) for photo_id in needing_bytes(connection, ids)]
+        carry_local_photos(self._bench, needed)
 
     def _account_for_missing(self) -> None:
-        drafter, order, database = self._drafter, self._order, self._bench.database
-        with database.read() as connection:
-            live, missing = 0, []
-            for product_id in live_product_ids(connection, order.source):
-                live += 1
-                if product_id not in drafter.listed and product_id not in drafter.rejected:
-                    missing.append(product_id)
-        before = live - drafter.counts.added
-        refused = order.replace and not order.force and len(missing) > before * MOST_RETIRED_SHARE
-        if order.replace and not refused:
-            for product_ids in batches(missing):
+        order, counts, database = self._order, self._drafter.counts, self._bench.database
+        if not counts.replaced:  # this step may be repeated
+            counts.missing = len(self._missing_ids())
+            refusal = self._refusal() if order.replace and not order.force and counts.missing else None
+            with database.write() as connection:
+                jobs.save_counts(connection, self._job.id, replace(counts, replaced=order.replace and not refusal))
+            if refusal:
+                raise FeedError(refusal)
+            counts.replaced = order.replace
+        if counts.replaced:
+            # Looked for again: an older feed that is read at the same time could add products until the note above.
+            for product_ids in batches(self._missing_ids()):
                 with database.write() as connection:
-                    drafter.counts.retired += retire(connection, product_ids, self._job.revision)
-        else:
-            drafter.counts.missing = len(missing)
+                    retired = retire(connection, product_ids, self._job.revision)
+                counts.retired += retired
+            counts.missing = 0
         with database.write() as connection:
-            jobs.save_counts(connection, self._job.id, drafter.counts)
-            if drafter.listed and not refused:
-                note_good_feed(connection, order.source)
-        if refused:
-            raise FeedError(
-                f"Replacing would retire {len(missing):,} of the {before:,} products of source {order.source!r}, "
-                "so nothing was retired. If that is right, run it again with --force (force=true over HTTP)."
-            )
+            jobs.save_counts(connection, self._job.id, counts)
+            if counts.products:
+                sources.note_good_feed(connection, order.source)
+
+    def _missing_ids(self) -> list[str]:
+        with self._bench.database.read() as connection:
+            unconfirmed = sources.unconfirmed_products(connection, self._order.source, self._job.revision)
+            return [id_ for id_, record in unconfirmed if not self._drafter.is_on_a_bad_row(load_product(record))]
+
+    def _refusal(self) -> str | None:
+        source, counts = self._order.source, self._drafter.counts
+        with self._bench.database.read() as connection:
+            before = sources.count_products(connection, source) - counts.added
+            if good_at := sources.last_good_at(connection, source):  # or the wrong file would pass on its second night
+                before -= jobs.added_by_bad_feeds(connection, self._job, good_at)
+        if counts.missing <= before * MOST_RETIRED_SHARE:
+            return None
+        return (
+            f"Replacing would retire {counts.missing:,} of the {max(before, counts.missing):,} products of source "
+            f"{source!r}. The feed's rows went in, but nothing was retired. "
+            "If the feed is right, run it again with --force (force=true over HTTP)."
+        )

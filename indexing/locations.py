@@ -4,19 +4,23 @@ import io
 import os
 import re
 import stat
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from indexing.fetching import FetchError, Validators
 from indexing.workbench import Workbench
-from recsys_plugin.catalog.carried import copy_carried
+from recsys_plugin.catalog.carried import copy_carried, put_part
 from recsys_plugin.catalog.contents import FetchedPhoto, content_hash
+from recsys_plugin.catalog.database import batches
 from recsys_plugin.catalog.ledger import ClaimedPhoto, Failure, PhotoSource
 from recsys_plugin.errors import PhotoError
 from recsys_plugin.vision.photos import MAX_PHOTO_BYTES
 
 _WEB = re.compile(r"https?://", re.IGNORECASE)
 _OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+.-]+:(//|image/)", re.IGNORECASE)
+_CARRIED_TOGETHER = 16
 
 
 class Download(NamedTuple):
@@ -75,6 +79,18 @@ def download(bench: Workbench, photo: ClaimedPhoto, *, if_changed: bool = False)
         return Download(FetchedPhoto(photo.id, known, photo.etag, photo.last_modified), None)
     etag, last_modified = reply.validators.etag, reply.validators.last_modified
     return Download(FetchedPhoto(photo.id, content_hash(reply.data), etag, last_modified), reply.data)
+
+
+def carry_local_photos(bench: Workbench, photos: Iterable[PhotoSource]) -> None:
+    """Copy local files into the database, for workers on other machines. The task reports one that is missing."""
+    for some in batches((photo for photo in photos if not is_url(photo.location)), _CARRIED_TOGETHER):
+        files = {}
+        for photo in some:
+            with suppress(PhotoError):
+                files[photo.id] = read_local(Path(photo.location))
+        with bench.database.write() as connection:
+            for photo_id, data in files.items():
+                put_part(connection, photo_id, data)
 
 
 def _carried(bench: Workbench, photo_id: str) -> bytes:

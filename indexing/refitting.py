@@ -13,6 +13,13 @@ from recsys_plugin.search.examples import sample_examples
 REFIT_LEASE = "refit"
 
 
+def with_current_prompts(bench: Workbench, reader: Reader) -> Head:
+    """The live head, or a new one if this release's prompts are not those that it was made from."""
+    if reader.head.prompts.digest == prompts_digest():
+        return reader.head
+    return Head.zero_shot(PromptVectors.embed(bench.encoder(reader)))
+
+
 def refit_head(bench: Workbench) -> None:
     """Refit if one is due, and publish the result unless it scores worse than the live head."""
     with holding(bench.database, REFIT_LEASE) as ours:
@@ -22,10 +29,7 @@ def refit_head(bench: Workbench) -> None:
             if reader is None:
                 return
             examples, style_count = sample_examples(connection, reader)
-        head = reader.head
-        if head.prompts.digest != prompts_digest():
-            head = Head.zero_shot(PromptVectors.embed(bench.encoder(reader)))
-        head = refit(examples, head).head
+        head = refit(examples, with_current_prompts(bench, reader)).head
         with bench.database.write() as connection:
             if head is not reader.head and shop_state(connection).head_id == reader.head_id:
                 publish_head(connection, reader.encoder.id, head.prompts.digest, head.to_bytes())

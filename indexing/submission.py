@@ -1,27 +1,32 @@
 """The ways that products come in. Each makes a job, and all end in `Intake`."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO
-from urllib.parse import urlsplit
 
 from indexing.drafts import Drafter
 from indexing.feeds import Entry, Feed, open_feed, read_record
 from indexing.fetching import Fetcher, FetchError
 from indexing.intake import Intake
-from indexing.locations import is_url
+from indexing.locations import carry_local_photos, is_url
+from indexing.modes import shares_disk
 from indexing.orders import Order
 from indexing.workbench import Workbench
 from recsys_plugin.catalog import jobs
 from recsys_plugin.catalog.carried import carry, copy_carried
 from recsys_plugin.catalog.changes import next_sequence
+from recsys_plugin.catalog.database import batches
+from recsys_plugin.catalog.failures import forgive_crashes, products_with_failed_photos
 from recsys_plugin.catalog.leases import holding
-from recsys_plugin.catalog.ledger import Priority
+from recsys_plugin.catalog.ledger import Priority, shown_location
 from recsys_plugin.catalog.styles import product_ids_of
 from recsys_plugin.catalog.upserts import retire
+from recsys_plugin.catalog.waits import await_products
 from recsys_plugin.domain import Problem
 from recsys_plugin.errors import DatabaseUnavailableError, FeedError, InvalidInputError, RecsysError
 
@@ -58,18 +63,28 @@ def opened(source: FeedSource, order: Order, fetcher: Callable[[], Fetcher]) -> 
 def name_of(source: FeedSource) -> str:
     """What to call a feed in lists of jobs. The rest of a URL may hold secrets."""
     if isinstance(source, str) and is_url(source):
-        return urlsplit(source).hostname or "a URL"
+        return re.split("[/?#]", shown_location(source))[2]
     return Path(source).absolute().name if isinstance(source, str | Path) else "standard input"
 
 
 @contextmanager
-def reading_now(bench: Workbench, name: str, order: Order) -> Iterator[jobs.Job]:
+def reading_now(bench: Workbench, name: str, source: str | None = None) -> Iterator[jobs.Job]:
     """A new job that the caller reads itself."""
     job_id = jobs.new_job_id()
     with holding(bench.database, job_id):
         with bench.database.write() as connection:
-            job = jobs.create_job(connection, job_id, name, order.source)
+            job = jobs.create_job(connection, job_id, name, source)
         with _ending_the_reading(bench, job_id):
+            yield job
+
+
+@contextmanager
+def taking_up(bench: Workbench, job_id: str) -> Iterator[jobs.Job | None]:
+    """A job that was left for a worker. None if another has it, or it has ended."""
+    with holding(bench.database, job_id) as ours:
+        with bench.database.write() as connection:
+            job = jobs.start_reading(connection, job_id) if ours else None
+        with _ending_the_reading(bench, job_id) if job else nullcontext():
             yield job
 
 
@@ -86,14 +101,12 @@ def _ending_the_reading(bench: Workbench, job_id: str) -> Iterator[None]:
     except DatabaseUnavailableError:
         raise
     except RecsysError as error:
-        finish(str(error))
+        bench.database.patiently(partial(finish, str(error)))
     else:
-        bench.database.patiently(lambda: finish(None))
+        bench.database.patiently(partial(finish, None))
 
 
 def feed_intake(bench: Workbench, job: jobs.Job, order: Order, feed: Feed, folder: Path | None) -> Intake:
-    if feed.partial and order.replace:
-        raise FeedError("A feed with no photo column only updates products, so it cannot replace a source.")
     drafter = Drafter(bench.lexicon, folder, partial=feed.partial)
     drafter.counts.format = feed.format
     return Intake(bench, job, order, drafter)
@@ -102,7 +115,7 @@ def feed_intake(bench: Workbench, job: jobs.Job, order: Order, feed: Feed, folde
 def submit_products(bench: Workbench, records: Sequence[Mapping[str, object]], order: Order) -> str:
     """Store products given by Google's field names, and give the job's id. Their photos follow in tasks."""
     entries = (entry for number, fields in enumerate(records, 1) for entry in read_record(fields, number))
-    with reading_now(bench, "API", order) as job:
+    with reading_now(bench, "API", order.source) as job:
         intake = Intake(bench, job, order, Drafter(bench.lexicon, None))
         if order.replace:
             intake.store_feed(entries, lambda: None)
@@ -121,7 +134,7 @@ def patch_product(bench: Workbench, id_: str, fields: Mapping[str, object]) -> s
     for result in Drafter(bench.lexicon, None, partial=True).read(entries):
         if isinstance(result, Problem):
             raise InvalidInputError(result.cause)
-    with reading_now(bench, "API", Order()) as job:
+    with reading_now(bench, "API") as job:
         Intake(bench, job, Order(), Drafter(bench.lexicon, None, partial=True)).store(entries, Priority.SENT)
     return job.id
 
@@ -130,6 +143,22 @@ def delete_product(bench: Workbench, id_: str) -> None:
     """One variant, or all of a style's."""
     with bench.database.write() as connection:
         retire(connection, product_ids_of(connection, id_), next_sequence(connection))
+
+
+def retry_failed_photos(bench: Workbench) -> str:
+    """Fetch every failed photo again, also those that were set aside, and give the job's id."""
+    with reading_now(bench, "retry") as job:
+        with bench.database.read() as connection:
+            product_ids = products_with_failed_photos(connection)
+        for batch in batches(product_ids):
+            with bench.database.write() as connection:
+                failed = forgive_crashes(connection, batch)
+            if not shares_disk(bench.settings):
+                carry_local_photos(bench, failed)
+            with bench.database.write() as connection:
+                jobs.save_counts(connection, job.id, jobs.FeedCounts(rows=len(product_ids)))
+                await_products(connection, job.id, dict.fromkeys(batch))
+    return job.id
 
 
 def queue_feed(bench: Workbench, name: str, file: IO[bytes], order: Order) -> str:
@@ -147,9 +176,7 @@ def queue_feed(bench: Workbench, name: str, file: IO[bytes], order: Order) -> st
 
 def read_queued_feed(bench: Workbench, job_id: str) -> None:
     """The task that reads an uploaded feed, or pulls a source's."""
-    with holding(bench.database, job_id) as ours, tempfile.TemporaryFile() as file:
-        with bench.database.write() as connection:
-            job = jobs.start_reading(connection, job_id) if ours else None
+    with taking_up(bench, job_id) as job, tempfile.TemporaryFile() as file:
         if job is None or job.order is None:
             return
         url = job.order.pop("url", None)
@@ -157,5 +184,5 @@ def read_queued_feed(bench: Workbench, job_id: str) -> None:
         with bench.database.read() as connection:
             copy_carried(connection, job_id, file)
         file.seek(0)
-        with _ending_the_reading(bench, job_id), opened(url or file, order, lambda: bench.fetcher) as (feed, _):
+        with opened(url or file, order, lambda: bench.fetcher) as (feed, _):
             feed_intake(bench, job, order, feed, None).store_feed(feed, lambda: None)

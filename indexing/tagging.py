@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import numpy as np
-
 from indexing.claims import Claim, claimed
 from indexing.embedding import DOWNLOAD_THREADS, SHOWS_PERSON
 from indexing.locations import download
 from indexing.workbench import Workbench
-from recsys_plugin.catalog.contents import VECTOR_TYPE, hashes_read_by, note_people_model, read_vectors, store_sightings
+from recsys_plugin.catalog.contents import hashes_read_by, note_people_model, read_vector_rows, store_sightings
 from recsys_plugin.catalog.ledger import ClaimedPhoto, Failure, Stage
 from recsys_plugin.domain import Sighting
 from recsys_plugin.errors import PhotoError
@@ -43,9 +41,8 @@ def tag_people(bench: Workbench, photo_ids: Sequence[str]) -> None:
 
 def _from_vectors(bench: Workbench, reader: Reader, model: PeopleModel, hashes: list[str]) -> Iterator[Sighting]:
     with bench.database.read() as connection:
-        stored = read_vectors(connection, reader.encoder.id, hashes)
+        stored, vectors = read_vector_rows(connection, reader.encoder.id, hashes)
     if stored:
-        vectors = np.array([np.frombuffer(vector, VECTOR_TYPE) for vector in stored.values()], np.float32)
         shows_person = reader.head.read(vectors).shows_person >= SHOWS_PERSON
         for hash_, person, shown in zip(stored, model.read_vectors(vectors), shows_person, strict=True):
             yield Sighting(hash_, model.name, (person,) if shown else ())

@@ -1,31 +1,45 @@
 """Showing a job: bars on a terminal, an occasional line in a log, and the summary at its end."""
 
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from api.cli.output import console, count, print_table, say
+import typer
+
+from api.cli.output import EXIT_REFUSED, console, count, print_json, print_table, say
 
 if TYPE_CHECKING:
     from indexing.ingestion import OnProgress, Progress, Summary
+    from indexing.preview import Preview
+    from indexing.workbench import Workbench
     from recsys_plugin.domain import Problem
 
 _LOG_SECONDS = 10
+_NICENESS = 10
 _SHOWN_PROBLEMS = 20
 
 
-def _step(progress: "Progress") -> tuple[str, float, float | None]:
+def yield_the_processor() -> None:
+    """So that a server on the same machine answers first."""
+    os.nice(_NICENESS)
+
+
+def describe_step(progress: "Progress") -> tuple[str, float, float | None]:
+    """What a job is doing, and how much of how much is done."""
     job = progress.job
-    if not job.fully_read:
-        return f"Reading the feed: {count(job.counts.products, 'product')}", progress.fraction_read, 1
     if progress.lacks_workers:
         return "Waiting for a worker; start one with `recsys-plugin worker`", 0, None
+    if not job.fully_read and job.kind == "feed":
+        return f"Reading the feed: {count(job.counts.products, 'product')}", progress.fraction_read, 1
+    if not job.fully_read and job.kind == "retag":
+        return f"Reading words again: {count(job.counts.products, 'product')}", 0, None
     if job.photos_embedded < job.photos:
         return f"Embedding photos: {job.photos_embedded:,} of {job.photos:,}", job.photos_embedded, job.photos
     if job.photos_settled < job.photos:
         return f"Reading people: {count(job.photos - job.photos_settled, 'photo')} left", job.photos_settled, job.photos
-    return "Learning from the shop's labels", 0, None
+    return "Learning from the shop's labels" if job.photos or job.fully_read else "Loading the encoder", 0, None
 
 
 @contextmanager
@@ -36,11 +50,11 @@ def showing_progress() -> Iterator["OnProgress"]:
     terminal = console(stderr=True)
     columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn())
     with Bars(*columns, console=terminal, transient=True, disable=not terminal.is_terminal) as bars:
-        bar, phase, logged_at = bars.add_task("Opening the feed", total=None), "", time.monotonic()
+        bar, phase, logged_at = bars.add_task("Starting", total=None), "", time.monotonic()
 
         def show(progress: "Progress") -> None:
             nonlocal bar, phase, logged_at
-            text, done, total = _step(progress)
+            text, done, total = describe_step(progress)
             if text.partition(":")[0] != phase:  # a new bar, so that its estimate starts afresh
                 bars.remove_task(bar)
                 bar, phase = bars.add_task(text, total=total, completed=int(done)), text.partition(":")[0]
@@ -52,33 +66,77 @@ def showing_progress() -> Iterator["OnProgress"]:
         yield show
 
 
-def print_problems(problems: Sequence["Problem"], total: int) -> None:
+def follow_job(bench: "Workbench", job_id: str) -> "Summary":
+    from indexing.ingestion import finish_job
+
+    with showing_progress() as show:
+        return finish_job(bench, job_id, show)
+
+
+def report_job(summary: "Summary", done: str, *, as_json: bool) -> None:
+    """For a job that reads no feed. Exits if it failed."""
+    if as_json:
+        print_json(summary)
+    else:
+        say(*() if summary.error else (done,), style="bold")
+        _print_remarks(summary)
+    exit_if_failed(summary.error)
+
+
+def exit_if_failed(error: str | None) -> None:
+    if error:
+        say(f"Error: {error}", style="red", stderr=True)
+        raise typer.Exit(EXIT_REFUSED)
+
+
+def print_problems(problems: Sequence["Problem"], total: int, for_more: str) -> None:
     if problems:
-        rows = [(each.line, each.product_id, each.cause) for each in problems[:_SHOWN_PROBLEMS]]
+        rows = [(each.line, each.product_id, each.cause) for each in problems]
         print_table(("Line", "Id", "Cause"), rows, count(total, "problem"))
-    if total > _SHOWN_PROBLEMS:
-        say(f"…and {total - _SHOWN_PROBLEMS:,} more; --json lists them.", style="dim")
+    if total > len(problems):
+        say(f"…and {total - len(problems):,} more; {for_more}.", style="dim")
 
 
 def print_summary(summary: "Summary") -> None:
-    if summary.format:
-        say(
-            f"Read {count(summary.products, 'product')} in {count(summary.styles, 'style')} "
-            f"({summary.format}) in {summary.seconds:g} s.",
-            style="bold",
-        )
-        say(
-            f"  {summary.added:,} new, {summary.changed:,} changed, {summary.unchanged:,} unchanged, "
-            f"{summary.retired:,} retired, {summary.failed:,} failed; {count(summary.photos, 'photo')} read.",
-            f"  It states an age for {count(summary.with_age, 'style')}, and a gender for {summary.with_gender:,}.",
-        )
-    else:
-        say(f"Read {count(summary.photos, 'photo')} in {summary.seconds:g} s.", style="bold")
-    if summary.missing:
+    if summary.error and not summary.rows:
+        return
+    say(f"Read {_contents(summary)} in {summary.seconds:g} s.", style="bold")
+    say(
+        f"  {summary.added:,} new, {summary.changed:,} changed, {summary.unchanged:,} unchanged, "
+        f"{summary.retired:,} retired, {summary.failed:,} failed; {count(summary.photos, 'photo')} read."
+    )
+    _print_labels(summary)
+    if summary.missing and not summary.error:
         say(f"  The feed lacks {count(summary.missing, 'live product')} of this source; --replace retires them.")
+    _print_remarks(summary)
+
+
+def print_preview(preview: "Preview") -> None:
+    from indexing.schedules import in_words
+
+    say(f"Dry run: {_contents(preview)}. Nothing was changed.", style="bold")
+    say(f"  {count(preview.photos, 'photo')}; {count(preview.failed, 'row')} would fail.")
+    _print_labels(preview)
+    say(
+        f"  A first run takes roughly {in_words(preview.estimated_seconds)} on two cores, plus the people model's time."
+    )
+    say(*preview.notices, style="yellow")
+    print_table(("Field", "Column"), preview.columns.items(), "Columns used")
+    print_problems(preview.problems[:_SHOWN_PROBLEMS], preview.problem_count, "--json lists more")
+
+
+def _contents(feed: "Summary | Preview") -> str:
+    return f"{count(feed.products, 'product')} in {count(feed.styles, 'style')} ({feed.format})"
+
+
+def _print_labels(feed: "Summary | Preview") -> None:
+    if not feed.partial:
+        say(f"  It states an age for {count(feed.with_age, 'style')}, and a gender for {feed.with_gender:,}.")
+
+
+def _print_remarks(summary: "Summary") -> None:
     if summary.people_model:
         say(f"  People in photos are read by {summary.people_model}.")
     say(*summary.notices, style="yellow")
-    print_problems(summary.problems, len(summary.problems))
-    if summary.error:
-        say(f"Error: {summary.error}", style="red", stderr=True)
+    for_more = f"see `recsys-plugin jobs show {summary.job_id} --limit {summary.problem_count}`"
+    print_problems(summary.problems[:_SHOWN_PROBLEMS], summary.problem_count, for_more)

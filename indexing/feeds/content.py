@@ -42,6 +42,11 @@ class Content:
     def fraction_read(self) -> float:
         return min(1, self._stream.tell() / max(1, self._size))
 
+    def check_unchanged(self) -> None:
+        """An export that is still running ends between rows, where nothing else shows the cut."""
+        if self._stream.seek(0, io.SEEK_END) != self._size:
+            raise FeedCutOffError("it was still being written")
+
     def binary(self) -> io.BufferedReader:
         """The unpacked bytes from the start. Closing the reader leaves the stream open."""
         self._stream.seek(0)

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from indexing.feeds.content import MAX_ROW_BYTES, Content
-from indexing.feeds.entries import FeedCutOffError
+from indexing.feeds.entries import FeedCutOffError, UnreadRow
 from recsys_plugin.domain import Problem
 from recsys_plugin.errors import FeedError
 
@@ -45,7 +45,9 @@ def delimited_rows(content: Content, delimiter: str, header_line: int, width: in
             if len(lines.row) == 1:  # as in: "Best" shirt
                 yield number, split_line(last, delimiter)
             else:
-                yield Problem("A quote in this row is never closed. Close it, or write it twice.", number)
+                yield UnreadRow(
+                    "A quote in this row is never closed. Close it, or write it twice.", number, text=lines.row[0]
+                )
             if lines.keep_only_first() > MAX_LENGTH_READ_AGAIN:
                 raise FeedError(
                     f"Too many quotes up to line {number} are never closed. Export the feed again."

@@ -48,12 +48,22 @@ class Entry:
     given: frozenset[str]  # the attributes of `product` that the row sets; the others hold defaults
 
 
+@dataclass(frozen=True, slots=True)
+class UnreadRow(Problem):
+    """A row whose id is missing or in doubt. Its text may still show which product it means."""
+
+    text: str = ""
+
+
 class Record(NamedTuple):
     """A row under our field names, its values not yet read."""
 
     line: int | None
     fields: dict[str, Cell]
     custom: dict[str, Cell]
+
+    def unread(self, cause: str) -> UnreadRow:
+        return UnreadRow(cause, self.line, text=" ".join(part for cell in self.fields.values() for part in parts(cell)))
 
 
 Records: TypeAlias = Iterator[Record | Problem]

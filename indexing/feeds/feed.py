@@ -33,12 +33,13 @@ _NO_OPTIONS = FeedOptions()
 class Feed:
     """An open feed. Iterating streams its entries and problems, in the file's order."""
 
-    def __init__(self, reading: Reading, image_base: str | None) -> None:
+    def __init__(self, reading: Reading, image_base: str | None, content: Content | None) -> None:
         self.format: str = reading.format
         self.columns: Mapping[str, str] = reading.columns  # XML and JSON feeds add to these as they are read
         self.partial: bool = "image_link" not in reading.columns  # its entries update only what they give
         self._reading = reading
         self._image_base = image_base
+        self._content = content
         self._fraction_read: float | None = 0.0  # None while reading
 
     @property
@@ -54,26 +55,30 @@ class Feed:
             else:
                 yield from normalise(record, self._image_base)
         self._fraction_read = 1.0
+        if self._content:
+            self._content.check_unchanged()
 
 
 @contextmanager
 def open_feed(source: Path | IO[bytes], options: FeedOptions = _NO_OPTIONS) -> Iterator[Feed]:
     """Open a file, a folder of photos, or a seekable stream, which is read from its start and left open."""
-    _check(options)
+    check_options(options)
     with ExitStack() as files:
         try:
             if isinstance(source, Path) and source.is_dir():
-                reading = read_folder(source)
+                content, reading = None, read_folder(source)
             else:
                 stream = files.enter_context(source.open("rb")) if isinstance(source, Path) else source
-                reading = _recognise(Content(stream, options.encoding), options.columns)
+                content = Content(stream, options.encoding)
+                reading = _recognise(content, options.columns)
         except OSError as error:
             name = source if isinstance(source, Path) else "the feed"
             raise FeedError(f"Cannot read {name}: {error.strerror or error}.") from error
-        yield Feed(reading, options.image_base)
+        yield Feed(reading, options.image_base, content)
 
 
-def _check(options: FeedOptions) -> None:
+def check_options(options: FeedOptions) -> None:
+    """Refuse options that no feed could be read with."""
     for name in options.columns:
         if name not in GOOGLE_COLUMNS:
             raise FeedError(f"--map names {name!r}, which is not a field. The fields are {', '.join(GOOGLE_COLUMNS)}.")

@@ -6,7 +6,7 @@ import orjson
 
 from indexing.feeds.columns import GOOGLE_COLUMNS, MAX_COLUMNS, Binder, column_key, custom_name
 from indexing.feeds.content import Content
-from indexing.feeds.entries import Cell, Entry, FeedCutOffError, Number, Reading, Record, Records
+from indexing.feeds.entries import Cell, Entry, FeedCutOffError, Number, Reading, Record, Records, UnreadRow
 from indexing.feeds.normaliser import normalise
 from indexing.feeds.values import MAX_ID_LENGTH, read_text
 from recsys_plugin.domain import Problem
@@ -33,7 +33,7 @@ def read_json_lines(content: Content, mapped: Mapping[str, str]) -> Reading:
             except orjson.JSONDecodeError as error:
                 if not line.endswith(("\n", "\r")):
                     raise FeedCutOffError(f"its last line, {number}, is not a whole JSON object") from None
-                yield Problem(f"The line is not valid JSON: {error.msg}, at column {error.colno}.", number)
+                yield UnreadRow(f"The line is not valid JSON: {error.msg}, at column {error.colno}.", number, text=line)
             else:
                 is_object = isinstance(fields, dict)
                 yield _record(binder, fields, number) if is_object else Problem("The line is no JSON object.", number)

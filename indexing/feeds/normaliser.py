@@ -38,9 +38,9 @@ def normalise(record: Record, image_base: str | None = None) -> list[Entry | Pro
     try:
         product_id = values.read_id(record.fields.get("id", ""))
     except UnreadableError as error:
-        return [Problem(f"{_quoted('id', record.fields['id'])} {error}.", record.line)]
+        return [record.unread(f"{_quoted('id', record.fields['id'])} {error}.")]
     if not product_id:
-        return [Problem("The row has no id.", record.line)]
+        return [record.unread("The row has no id.")]
     draft = _Draft(record, product_id)
     draft.read_plain_fields()
     draft.read_photos(image_base)

@@ -67,7 +67,7 @@ def _records(table: Table) -> Records:
             if isinstance(record, Problem):
                 yield record
             elif not (handle := _handle(record)):
-                yield Problem("The row has no handle.", record.line, None)
+                yield record.unread("The row has no handle.")
             elif record.line == product(handle).line or _is_variant(record):
                 sku = text_of(record, "id")
                 # Shopify lets variants share a SKU, which then identifies none of them.

@@ -10,7 +10,7 @@ from itertools import islice
 from indexing.feeds.columns import GOOGLE_COLUMNS, MAX_COLUMNS, Binding, Spellings, bind, check_mapped, column_key
 from indexing.feeds.content import Content
 from indexing.feeds.delimited import DELIMITERS, MAX_HEADER_LENGTH, Row, delimited_rows, split_line
-from indexing.feeds.entries import Reading, Record, Records, first
+from indexing.feeds.entries import Reading, Record, Records, UnreadRow, first
 from indexing.feeds.values import MAX_ID_LENGTH, read_text
 from recsys_plugin.domain import Problem
 from recsys_plugin.errors import FeedError
@@ -54,7 +54,8 @@ class Table:
         if len(cells) > 1 and not "".join(cells[width:]).strip():
             return record
         cause = f"The row has {len(cells)} cells and the header {width}. Put quotes round values that hold a separator."
-        return Problem(cause, line, read_text(first(record.fields.get("id", "")), MAX_ID_LENGTH) or None)
+        product_id = read_text(first(record.fields.get("id", "")), MAX_ID_LENGTH) or None
+        return UnreadRow(cause, line, product_id, text=" ".join(cells))
 
 
 def look_ahead(records: Records) -> Iterator[Record]:

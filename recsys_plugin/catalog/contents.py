@@ -1,7 +1,7 @@
 """What is known of a photo's bytes: its vector, thumbnail and people. The same bytes are worked on once."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +45,12 @@ def read_vectors(connection: Connection, encoder_id: int, hashes: Collection[str
     return {row.hash: row.vector for row in connection.execute(stored)}
 
 
+def read_vector_rows(connection: Connection, encoder_id: int, hashes: Collection[str]) -> tuple[list[str], Floats]:
+    """The hashes that have a vector, and those vectors (n, d)."""
+    stored = read_vectors(connection, encoder_id, hashes)
+    return list(stored), np.array([np.frombuffer(vector, VECTOR_TYPE) for vector in stored.values()], np.float32)
+
+
 def read_thumbnail(connection: Connection, hash_: str) -> bytes | None:
     jpeg: bytes | None = connection.scalar(select(thumbnails.c.jpeg).where(thumbnails.c.hash == hash_))
     return jpeg
@@ -53,12 +59,24 @@ def read_thumbnail(connection: Connection, hash_: str) -> bytes | None:
 def store_contents(connection: Connection, encoder_id: int, new: Sequence[Content]) -> None:
     described = [{"hash": item.hash, "shows_person": item.shows_person, "placeholder": False} for item in new]
     pictured = [{"hash": item.hash, "jpeg": item.thumbnail} for item in new]
-    embedded = [
-        {"encoder_id": encoder_id, "hash": item.hash, "vector": item.vector.astype(VECTOR_TYPE).tobytes()}
-        for item in new
-    ]
-    for table, rows in ((contents, described), (thumbnails, pictured), (vectors, embedded)):
+    for table, rows in ((contents, described), (thumbnails, pictured)):
         put_rows(connection, table, rows, replace=False)
+    store_vectors(connection, encoder_id, {item.hash: item.vector for item in new})
+
+
+def store_vectors(connection: Connection, encoder_id: int, new: Mapping[str, Floats]) -> None:
+    rows = [
+        {"encoder_id": encoder_id, "hash": hash_, "vector": vector.astype(VECTOR_TYPE).tobytes()}
+        for hash_, vector in new.items()
+    ]
+    put_rows(connection, vectors, rows, replace=False)
+
+
+def mark_shows_person(connection: Connection, shown: Mapping[str, bool]) -> None:
+    """Correct, by hash, which photos show a person."""
+    for value in (False, True):
+        among = contents.c.hash.in_([hash_ for hash_, shows in shown.items() if shows is value])
+        connection.execute(update(contents).where(among, contents.c.shows_person != value).values(shows_person=value))
 
 
 def link_contents(connection: Connection, fetched: Sequence[FetchedPhoto]) -> None:

@@ -3,11 +3,23 @@
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from typing import Any, Self, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url, select
+from sqlalchemy import (
+    URL,
+    Column,
+    ColumnElement,
+    Connection,
+    Engine,
+    Table,
+    create_engine,
+    event,
+    exc,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from recsys_plugin.catalog import tables
@@ -135,6 +147,21 @@ def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, A
         connection.execute(insert.on_conflict_do_update(index_elements=keys, set_=updates), rows)
     else:
         connection.execute(insert.on_conflict_do_nothing(), rows)
+
+
+def key_batches(
+    read: Callable[[], AbstractContextManager[Connection]], key: Column[Any], *conditions: ColumnElement[bool]
+) -> Iterator[list[str]]:
+    """A table's keys in order, with no transaction open between batches."""
+    ordered = select(key).where(*conditions).distinct().order_by(key).limit(IDS_PER_QUERY)
+    last = ""
+    while True:
+        with read() as connection:
+            batch = list(connection.scalars(ordered.where(key > last)))
+        if not batch:
+            return
+        yield batch
+        last = batch[-1]
 
 
 def batches(items: Iterable[T], size: int = IDS_PER_QUERY) -> Iterator[list[T]]:

@@ -15,11 +15,12 @@ from recsys_plugin.errors import UnavailableError
 WORKER_PREFIX = "worker "
 LEASE_SECONDS = 15.0
 _RENEW_SECONDS = 3.0
+_FORGOTTEN_SECONDS = 3600
 
 
-def live_leases() -> Select[str]:
-    """The names of the leases that are held."""
-    return select(leases.c.name).where(leases.c.expires_at > time.time())
+def live_leases(grace_seconds: float = 0) -> Select[str]:
+    """The names of the leases that are held, or that ran out less than `grace_seconds` ago."""
+    return select(leases.c.name).where(leases.c.expires_at > time.time() - grace_seconds)
 
 
 def live_workers(connection: Connection) -> list[str]:
@@ -36,6 +37,12 @@ def take(connection: Connection, name: str, seconds: float) -> str | None:
     """Take a free lease for that long, and return the holder's token. Periodic work never gives it back."""
     if is_held(connection, name):
         return None
+    connection.execute(delete(leases).where(leases.c.expires_at < time.time() - _FORGOTTEN_SECONDS))
+    return extend(connection, name, seconds)
+
+
+def extend(connection: Connection, name: str, seconds: float) -> str:
+    """Take a lease for that long from now, whoever has it."""
     holder = secrets.token_hex(16)
     put_rows(connection, leases, [{"name": name, "holder": holder, "expires_at": time.time() + seconds}])
     return holder

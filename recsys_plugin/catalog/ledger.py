@@ -1,18 +1,19 @@
 """The photo ledger: each photo's stage, attempts, next try and lease. A lost or repeated message costs only time."""
 
 import hashlib
+import re
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from typing import Self
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, select, true, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, select, true, update
 
 from recsys_plugin.catalog.carried import drop_carried
-from recsys_plugin.catalog.database import batches, put_rows
-from recsys_plugin.catalog.jobs import add_problems, end_job, get_job
+from recsys_plugin.catalog.database import batches
+from recsys_plugin.catalog.jobs import add_problems, end_job, get_job, running_reindex
 from recsys_plugin.catalog.leases import live_leases
 from recsys_plugin.catalog.tables import contents, job_photos, jobs, photos, product_photos, products
 from recsys_plugin.domain import Problem
@@ -22,11 +23,16 @@ MAX_CRASHES = 3
 RETRY_DELAYS_SECONDS = (1, 4, 16)
 _MAX_THROTTLED_ATTEMPTS = 20  # a host that names its own delay is busy, not broken
 _MAX_DELAY_SECONDS = 300
+_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/?#]*@")
+
+UNINDEXED_STAGE = photos.c.stage + ""
+"""For a query that names its photos. Given the bare column, a planner may walk every photo in that stage instead."""
 
 
 class Stage(StrEnum):
     EMBED = "embed"
     PEOPLE = "people"
+    REINDEX = "reindex"  # an entry of its own, for bytes that need another encoder's vector
     DONE = "done"
     FAILED = "failed"
 
@@ -55,6 +61,7 @@ class ClaimedPhoto:
     id: str
     location: str
     attempts: int
+    crashes: int
     content_hash: str | None
     etag: str | None
     last_modified: str | None
@@ -68,16 +75,20 @@ class Failure:
     held_back: bool = False  # the host had asked for a pause, so this was no attempt
 
 
-def _due(stage: Stage) -> ColumnElement[bool]:
+def shown_location(location: str) -> str:
+    return _USER_AND_PASSWORD.sub("", location, count=1)
+
+
+def _due() -> ColumnElement[bool]:
     unheld = photos.c.lease.is_(None) | photos.c.lease.not_in(live_leases())
-    return (photos.c.stage == stage) & (photos.c.next_try_at <= time.time()) & unheld
+    return (photos.c.next_try_at <= time.time()) & unheld
 
 
 def due_batches(connection: Connection, stage: Stage, size: int, count: int, sent_before: float) -> list[list[str]]:
     """Up to `count` batches of photo ids. A photo whose worker died goes alone, so that it takes no other with it."""
     rows = connection.execute(
         select(photos.c.id, photos.c.lease.is_not(None) | (photos.c.crashes > 0))
-        .where(_due(stage), photos.c.sent_at < sent_before)
+        .where(photos.c.stage == stage, _due(), photos.c.sent_at < sent_before)
         .order_by(photos.c.priority, photos.c.next_try_at)
         .limit(size * count)
     ).all()
@@ -86,7 +97,8 @@ def due_batches(connection: Connection, stage: Stage, size: int, count: int, sen
 
 
 def is_waiting(connection: Connection, stage: Stage) -> bool:
-    return bool(connection.scalar(select(exists().where(photos.c.stage == stage))))
+    first = select(photos.c.id).where(photos.c.stage == stage).order_by(photos.c.priority).limit(1)  # by the index
+    return connection.scalar(first) is not None
 
 
 def mark_sent(connection: Connection, photo_ids: Collection[str]) -> None:
@@ -95,7 +107,7 @@ def mark_sent(connection: Connection, photo_ids: Collection[str]) -> None:
 
 def claim(connection: Connection, photo_ids: Collection[str], stage: Stage, lease: str) -> list[ClaimedPhoto]:
     """Take those of the photos that are still due. A lease left on one means that its last worker died."""
-    due = photos.c.id.in_(photo_ids) & _due(stage)
+    due = photos.c.id.in_(photo_ids) & UNINDEXED_STAGE.in_([stage]) & _due()
     connection.execute(
         update(photos).where(due, photos.c.lease.is_not(None)).values(crashes=photos.c.crashes + 1, lease=None)
     )
@@ -141,23 +153,25 @@ def record_failures(connection: Connection, failures: Sequence[tuple[ClaimedPhot
 def _fail(connection: Connection, causes: Mapping[str, str]) -> None:
     if not causes:
         return
-    embedding = select(photos.c.id).where(photos.c.id.in_(causes), photos.c.stage == Stage.EMBED)
+    embedding = select(photos.c.id).where(photos.c.id.in_(causes), UNINDEXED_STAGE != Stage.PEOPLE)
     _count_progress(connection, connection.scalars(embedding).all(), "photos_embedded")
     connection.execute(
         update(photos).where(photos.c.id == bindparam("photo")).values(stage=Stage.FAILED, lease=None),
         [{"photo": photo_id, "error": cause} for photo_id, cause in causes.items()],
     )
-    _report_failed(connection, causes)
+    report_failed(connection, causes)
 
 
-def _report_failed(connection: Connection, photo_ids: Collection[str]) -> None:
+def report_failed(connection: Connection, photo_ids: Collection[str]) -> None:
+    """Give failed photos' causes to the jobs that wait for them, and end the wait."""
     waiting = select(job_photos, photos.c.location, photos.c.error, photos.c.content_hash)
     problems = defaultdict(list)
     for use in connection.execute(
         waiting.join(photos, photos.c.id == job_photos.c.photo_id).where(photos.c.id.in_(photo_ids))
     ):
-        cause = f"{'photo' if use.is_main else 'further photo'} {use.location}: {use.error}"
-        problems[use.job_id].append(Problem(cause, use.line, use.product_id, use.is_main and not use.content_hash))
+        cause = f"{'photo' if use.is_main else 'further photo'} {shown_location(use.location)}: {use.error}"
+        failed = use.is_main and not use.content_hash
+        problems[use.job_id].append(Problem(cause, use.line, use.product_id or None, failed))
     for job_id, found in problems.items():
         add_problems(connection, job_id, found)
     _settle(connection, photo_ids)
@@ -171,8 +185,9 @@ def record_done(connection: Connection, photo_ids: Collection[str], stage: Stage
         .values(stage=Stage.DONE, lease=None, error=None, attempts=0, crashes=0, next_try_at=0)
     )
     tagging: Collection[str] = ()
-    if stage is Stage.EMBED:
+    if stage is not Stage.PEOPLE:
         _count_progress(connection, photo_ids, "photos_embedded")
+    if stage is Stage.EMBED:
         tagging = request_people(connection, photos.c.id.in_(photo_ids), people_everywhere)
     _settle(connection, set(photo_ids).difference(tagging))
 
@@ -195,73 +210,37 @@ def request_people(
         products.c.id == product_photos.c.product_id,
         true() if everywhere else products.c.audience_open,
     )
-    queue = update(photos).where(among, photos.c.stage == Stage.DONE, content, product).values(stage=Stage.PEOPLE)
+    queue = update(photos).where(among, UNINDEXED_STAGE == Stage.DONE, content, product).values(stage=Stage.PEOPLE)
     return connection.scalars(queue.returning(photos.c.id)).all()
 
 
-def requeue(connection: Connection, among: ColumnElement[bool]) -> None:
-    """Fetch these photos again. They keep their last good vector meanwhile."""
-    connection.execute(update(photos).where(among).values(stage=Stage.EMBED, attempts=0, next_try_at=0, sent_at=0))
-
-
-def await_photos(
-    connection: Connection, job_id: str, lines: Mapping[str, int | None], *, refresh: bool = False
-) -> None:
-    """Make a job wait for these products' unfinished photos, and give failed ones another try.
-
-    `lines` has each product id's line in the feed. With `refresh`, finished URLs are asked whether they changed.
-    """
-    uses = select(product_photos, photos.c.stage, photos.c.crashes).join(
-        photos, photos.c.id == product_photos.c.photo_id
-    )
-    open_stage = (photos.c.stage != Stage.DONE) | (photos.c.location.ilike("http%") if refresh else False)
-    rows = connection.execute(uses.where(product_photos.c.product_id.in_(lines), open_stage)).all()
-    for batch in batches(rows):
-        set_aside = {row.photo_id for row in batch if row.stage == Stage.FAILED and row.crashes >= MAX_CRASHES}
-        stages = {row.photo_id: row.stage for row in batch}
-        again = {photo_id for photo_id, stage in stages.items() if stage in (Stage.DONE, Stage.FAILED)} - set_aside
-        requeue(connection, photos.c.id.in_(again))
-
-        known = select(job_photos.c.photo_id).where(job_photos.c.job_id == job_id, job_photos.c.photo_id.in_(stages))
-        new = stages.keys() - set(connection.scalars(known))
-        embedded = sum(stages[photo_id] == Stage.PEOPLE or photo_id in set_aside for photo_id in new)
-        totals = {"photos": jobs.c.photos + len(new), "photos_embedded": jobs.c.photos_embedded + embedded}
-        connection.execute(update(jobs).where(jobs.c.id == job_id).values(totals))
-        waits = [
-            {
-                "job_id": job_id,
-                "photo_id": row.photo_id,
-                "product_id": row.product_id,
-                "line": lines[row.product_id],
-                "is_main": row.position == 0,
-            }
-            for row in batch
-        ]
-        put_rows(connection, job_photos, waits, replace=False)
-        if set_aside:
-            _report_failed(connection, set_aside)
-
-
 def cancel(connection: Connection, job_id: str) -> None:
-    """End a job, and drop the work that only it waits for."""
+    """End a job, and drop the work that only it waits for. A photo that was complete before the job stays so."""
     if get_job(connection, job_id).is_finished:
         raise ConflictError("That job has already ended.")
     ours = select(job_photos.c.photo_id).where(job_photos.c.job_id == job_id)
-    theirs = select(job_photos.c.photo_id).where(job_photos.c.job_id != job_id)
-    dropped = update(photos).where(photos.c.id.in_(ours), photos.c.id.not_in(theirs))
-    connection.execute(dropped.values(stage=Stage.FAILED, lease=None, error="its job was cancelled"))
+    theirs = exists().where(job_photos.c.photo_id == photos.c.id, job_photos.c.job_id != job_id)
+    complete = exists().where(
+        contents.c.hash == photos.c.content_hash,
+        (photos.c.stage != Stage.PEOPLE) | contents.c.people_model.is_not(None),
+    )
+    dropped = update(photos).where(photos.c.id.in_(ours), ~theirs).values(lease=None)
+    connection.execute(dropped.where(~complete).values(stage=Stage.FAILED, error="its job was cancelled"))
+    connection.execute(dropped.where(complete).values(stage=Stage.DONE, error=None))
     end_job(connection, job_id, "Cancelled.")
 
 
 def needing_bytes(connection: Connection, photo_ids: Collection[str]) -> set[str]:
     """Those of the photos that have not been embedded."""
-    embedded = select(photos.c.id).where(photos.c.id.in_(photo_ids), photos.c.stage.in_([Stage.DONE, Stage.PEOPLE]))
+    embedded = select(photos.c.id).where(photos.c.id.in_(photo_ids), UNINDEXED_STAGE.in_([Stage.DONE, Stage.PEOPLE]))
     return set(photo_ids).difference(connection.scalars(embedded))
 
 
 def _settle(connection: Connection, photo_ids: Collection[str]) -> None:
     _count_progress(connection, photo_ids, "photos_settled")
     connection.execute(delete(job_photos).where(job_photos.c.photo_id.in_(photo_ids)))
+    if running_reindex(connection):  # it will want these bytes too, and drops them when it ends
+        return
     # A carried photo of a person stays, since a better people model will want its pixels.
     of_people = select(photos.c.id).join(contents, contents.c.hash == photos.c.content_hash)
     kept = connection.scalars(of_people.where(photos.c.id.in_(photo_ids), contents.c.shows_person))
@@ -269,6 +248,6 @@ def _settle(connection: Connection, photo_ids: Collection[str]) -> None:
 
 
 def _count_progress(connection: Connection, photo_ids: Collection[str], counter: str) -> None:
-    by_job = select(job_photos.c.job_id, func.count(job_photos.c.photo_id.distinct())).group_by(job_photos.c.job_id)
-    for job_id, count in connection.execute(by_job.where(job_photos.c.photo_id.in_(photo_ids))).all():
+    waits = select(job_photos.c.job_id, job_photos.c.photo_id).where(job_photos.c.photo_id.in_(photo_ids))
+    for job_id, count in Counter(job_id for job_id, _ in set(connection.execute(waits))).items():
         connection.execute(update(jobs).where(jobs.c.id == job_id).values({counter: jobs.c[counter] + count}))

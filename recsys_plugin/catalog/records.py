@@ -1,5 +1,6 @@
 """Domain objects as the compact JSON that the tables hold."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from functools import lru_cache
 from operator import attrgetter
@@ -12,6 +13,7 @@ from recsys_plugin.domain import AgeBand, Evidence, Gender, Person, Product, Sig
 _PRODUCT_FIELDS = tuple(column.name for column in fields(Product))
 _values_of = attrgetter(*_PRODUCT_FIELDS)
 _DEFAULTS = _values_of(Product("", ""))
+_FIELD_REVISIONS = "field_revisions"
 
 
 def dump_product(product: Product) -> bytes:
@@ -21,7 +23,17 @@ def dump_product(product: Product) -> bytes:
 
 
 def load_product(record: bytes) -> Product:
-    return Product(**_with_tuples(orjson.loads(record)))
+    values = orjson.loads(record)
+    values.pop(_FIELD_REVISIONS, None)
+    return Product(**_with_tuples(values))
+
+
+def with_field_revisions(record: bytes, revisions: Mapping[str, int]) -> bytes:
+    return orjson.dumps({**orjson.loads(record), _FIELD_REVISIONS: revisions}) if revisions else record
+
+
+def load_field_revisions(record: bytes) -> dict[str, int]:
+    return dict(orjson.loads(record).get(_FIELD_REVISIONS, {}))
 
 
 @lru_cache(maxsize=4096)

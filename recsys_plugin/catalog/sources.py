@@ -1,14 +1,15 @@
 """Sources: named feeds, when each last came in whole, and which are pulled on a schedule."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, exists, select, update
+from sqlalchemy import Connection, exists, func, select, update
 
-from recsys_plugin.catalog.database import put_rows
-from recsys_plugin.catalog.jobs import create_job, new_job_id
-from recsys_plugin.catalog.tables import jobs, sources
+from recsys_plugin.catalog.database import IDS_PER_QUERY, put_rows
+from recsys_plugin.catalog.jobs import JobState, create_job, new_job_id
+from recsys_plugin.catalog.tables import jobs, products, sources
 from recsys_plugin.errors import NotFoundError
 
 
@@ -22,7 +23,24 @@ class Source:
 
 
 def list_sources(connection: Connection) -> list[Source]:
-    return [Source(*row) for row in connection.execute(select(sources).order_by(sources.c.name))]
+    known = select(sources).where(sources.c.last_good_at.is_not(None) | sources.c.order.is_not(None))
+    return [Source(*row) for row in connection.execute(known.order_by(sources.c.name))]
+
+
+def last_good_at(connection: Connection, name: str) -> float | None:
+    moment: float | None = connection.scalar(select(sources.c.last_good_at).where(sources.c.name == name))
+    return moment
+
+
+def count_products(connection: Connection, name: str) -> int:
+    return connection.execute(select(func.count()).where(products.c.source == name, ~products.c.deleted)).scalar_one()
+
+
+def unconfirmed_products(connection: Connection, name: str, revision: int) -> Iterator[tuple[str, bytes]]:
+    """The id and record of each of the source's live products that nothing has written since before `revision`."""
+    older = (products.c.source == name) & ~products.c.deleted & (products.c.revision < revision)
+    rows = select(products.c.id, products.c.record).where(older).execution_options(yield_per=IDS_PER_QUERY)
+    yield from ((row.id, row.record) for row in connection.execute(rows))
 
 
 def note_good_feed(connection: Connection, name: str) -> None:
@@ -31,7 +49,11 @@ def note_good_feed(connection: Connection, name: str) -> None:
 
 def schedule_source(connection: Connection, name: str, order: dict[str, Any], every_seconds: float) -> None:
     """The first pull is due at once."""
-    put_rows(connection, sources, [{"name": name, "order": order, "every_seconds": every_seconds, "next_pull_at": 0}])
+    put_rows(
+        connection,
+        sources,
+        [{"name": name, "order": order, "every_seconds": every_seconds, "next_pull_at": time.time()}],
+    )
 
 
 def unschedule_source(connection: Connection, name: str) -> None:
@@ -42,7 +64,9 @@ def unschedule_source(connection: Connection, name: str) -> None:
 
 def due_sources(connection: Connection) -> list[Source]:
     """A source is not pulled while its last feed is still being read."""
-    being_read = exists().where(jobs.c.source == sources.c.name, ~jobs.c.fully_read, jobs.c.finished_at.is_(None))
+    being_read = exists().where(
+        jobs.c.source == sources.c.name, ~jobs.c.fully_read, jobs.c.state.in_([JobState.QUEUED, JobState.RUNNING])
+    )
     return [
         Source(*row)
         for row in connection.execute(select(sources).where(sources.c.next_pull_at <= time.time(), ~being_read))

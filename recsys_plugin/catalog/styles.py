@@ -108,10 +108,5 @@ def product_ids_of(connection: Connection, id_: str) -> Sequence[str]:
     raise unknown_product(id_)
 
 
-def live_product_ids(connection: Connection, source: str) -> Iterator[str]:
-    live = select(products.c.id).where(products.c.source == source, ~products.c.deleted)
-    yield from connection.scalars(live.execution_options(yield_per=IDS_PER_QUERY))
-
-
 def unknown_product(id_: str) -> NotFoundError:
     return NotFoundError(f"No product or style has the id {id_!r}.")

@@ -1,32 +1,26 @@
 """The one batched write of products, which every interface goes through."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, select, update
 
 from recsys_plugin.catalog.changes import log_changes
 from recsys_plugin.catalog.database import batches, put_rows
-from recsys_plugin.catalog.ledger import PhotoSource, Priority, Stage, request_people
+from recsys_plugin.catalog.ledger import Priority, Stage, request_people
+from recsys_plugin.catalog.merging import Draft as Draft
+from recsys_plugin.catalog.merging import Merged, merge, read_stored
 from recsys_plugin.catalog.overrides import follow_regrouping
 from recsys_plugin.catalog.placeholders import flag_placeholders
-from recsys_plugin.catalog.records import dump_product, dump_stated, load_product
+from recsys_plugin.catalog.records import dump_product, dump_stated, with_field_revisions
 from recsys_plugin.catalog.tables import photos, product_photos, products
 from recsys_plugin.domain import Problem, Product, Stated
 
 UPSERT_BATCH = 1000
 
-
-@dataclass(frozen=True, slots=True)
-class Draft:
-    """A product on its way in. With `given`, only those attributes of a stored product change."""
-
-    product: Product
-    photos: Mapping[int, PhotoSource]  # by position; 0 is the main photo
-    line: int | None = None
-    given: frozenset[str] | None = None
+_ALL_BUT_RECORD = select(*(column for column in products.c if column.name != "record"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +33,8 @@ class Writer:
     stated_version: str  # when it changes, so does every row
     priority: Priority = Priority.MAIN
     people_everywhere: bool = False
+    overtakes: bool = False  # an older job is still being read
+    overtaken: bool = False  # a newer feed has replaced the source, so what that lacks must stay out
 
 
 @dataclass(slots=True)
@@ -60,69 +56,77 @@ class _Change:
 
 def upsert(connection: Connection, drafts: Sequence[Draft], writer: Writer) -> Upserted:
     """Store up to UPSERT_BATCH products with distinct ids. An older revision never overwrites a newer one."""
-    columns = (column for column in products.c if column.name != "record")
-    ids = [draft.product.id for draft in drafts]
-    stored = {row.id: row for row in connection.execute(select(*columns).where(products.c.id.in_(ids)))}
+    rows = _read_rows(connection, [draft.product.id for draft in drafts])
     result, changes, confirmed = Upserted(), [], []
-    for draft in _completed(connection, drafts, result.problems):
-        old = stored.get(draft.product.id)
-        if old and old.revision > writer.revision:
-            result.unchanged += 1
-            continue
+    for merged in _completed(connection, drafts, rows, writer, result.problems):
+        draft, old = merged.draft, rows.get(merged.draft.product.id)
         source = old.source if old and draft.given is not None else writer.source
         record = dump_product(draft.product)
-        identity = [writer.stated_version, source, *(f"{at}{photo.id}" for at, photo in sorted(draft.photos.items()))]
-        row_hash = hashlib.blake2b(record + "\n".join(identity).encode(), digest_size=16).hexdigest()
-        if old and old.row_hash == row_hash:
+        row_hash = _row_hash(draft, record, source, writer)
+        if old is None or old.deleted:
+            result.added += 1
+        elif old.row_hash != row_hash:
+            result.changed += 1
+        elif not merged.field_revisions:
             confirmed.append(old.id)
-        else:
-            changes.append(_Change(draft, source, record, row_hash, old))
+            continue
+        changes.append(_Change(draft, source, with_field_revisions(record, merged.field_revisions), row_hash, old))
 
     # Confirming a row is a write too: a slower, older feed must not undo it.
     connection.execute(update(products).where(products.c.id.in_(confirmed)).values(revision=writer.revision))
     if changes:
         _write(connection, changes, writer)
-    result.unchanged += len(confirmed)
-    result.added = sum(change.old is None or change.old.deleted for change in changes)
-    result.changed = len(changes) - result.added
+    result.unchanged = len(drafts) - result.added - result.changed - len(result.problems)
     return result
 
 
-def _completed(connection: Connection, drafts: Sequence[Draft], problems: list[Problem]) -> list[Draft]:
-    """Fill partial drafts from what is stored."""
-    ids = [draft.product.id for draft in drafts if draft.given is not None]
-    if not ids:
-        return list(drafts)
-    live = select(products.c.id, products.c.record).where(products.c.id.in_(ids), ~products.c.deleted)
-    stored = {row.id: load_product(row.record) for row in connection.execute(live)}
-    links: dict[str, dict[int, PhotoSource]] = {product_id: {} for product_id in stored}
-    linked = select(product_photos, photos.c.location).join(photos, photos.c.id == product_photos.c.photo_id)
-    for link in connection.execute(linked.where(product_photos.c.product_id.in_(stored))):
-        links[link.product_id][link.position] = PhotoSource(link.photo_id, link.location)
+def _read_rows(connection: Connection, product_ids: Collection[str]) -> dict[str, Row[Any]]:
+    return {row.id: row for row in connection.execute(_ALL_BUT_RECORD.where(products.c.id.in_(product_ids))).all()}
 
-    complete = []
+
+def _row_hash(draft: Draft, record: bytes, source: str, writer: Writer) -> str:
+    identity = [writer.stated_version, source, *(f"{at}{photo.id}" for at, photo in sorted(draft.photos.items()))]
+    return hashlib.blake2b(record + "\n".join(identity).encode(), digest_size=16).hexdigest()
+
+
+def _completed(
+    connection: Connection, drafts: Sequence[Draft], rows: dict[str, Row[Any]], writer: Writer, problems: list[Problem]
+) -> Iterator[Merged]:
+    """The drafts that are to be stored, each with all of its fields."""
+    newer = {product_id for product_id, row in rows.items() if row.revision > writer.revision}
+    stored = read_stored(connection, newer.union(draft.product.id for draft in drafts if draft.given is not None))
     for draft in drafts:
         product_id = draft.product.id
-        if draft.given is None:
-            complete.append(draft)
-        elif product_id in stored:
-            complete.append(_merged(draft, draft.given, stored[product_id], links[product_id]))
-        else:
-            problems.append(
-                Problem("not in the catalog, and a new product needs an image_link", draft.line, product_id)
-            )
-    return complete
+        if product_id in stored:
+            if merged := merge(draft, writer.revision, stored[product_id]):
+                yield merged if writer.overtakes or product_id in newer else Merged(merged.draft)
+        elif draft.given is not None:
+            cause = "not in the catalog, and a new product needs an image_link"
+            problems.append(Problem(cause, draft.line, product_id))
+        elif product_id not in newer and not writer.overtaken:
+            yield Merged(draft)
 
 
-def _merged(draft: Draft, given: frozenset[str], old: Product, old_photos: Mapping[int, PhotoSource]) -> Draft:
-    values = {name: getattr(draft.product, name) for name in given}
-    values["custom"] = {**old.custom, **draft.product.custom}
-    kept = {
-        position: photo
-        for position, photo in old_photos.items()
-        if ("additional_image_links" if position else "image_link") not in given
-    }
-    return replace(draft, product=replace(old, **values), photos={**kept, **draft.photos})
+def restate(connection: Connection, product_ids: Collection[str], writer: Writer) -> int:
+    """Read stored products' words again, and give how many read differently. Their revisions stay."""
+    rows, updates, styles = _read_rows(connection, product_ids), [], []
+    for product_id, stored in read_stored(connection, product_ids).items():
+        old, product = rows[product_id], stored.draft.product
+        values = _stated_columns(writer.read_stated(product))
+        row_hash = _row_hash(stored.draft, dump_product(product), old.source, writer)
+        if (values["stated"], row_hash) != (old.stated, old.row_hash):
+            updates.append({"product": product_id, "row_hash": row_hash, **values})
+        if values["stated"] != old.stated:
+            styles.append(old.style_id)
+    if updates:
+        connection.execute(update(products).where(products.c.id == bindparam("product")), updates)
+    log_changes(connection, styles, lessons=len(set(styles)))
+    return len(styles)
+
+
+def _stated_columns(stated: Stated) -> dict[str, object]:
+    audience_open = stated.gender is None or not (stated.all_ages or len(stated.age_bands) == 1)
+    return {"stated": dump_stated(stated), "audience_open": audience_open}
 
 
 def _write(connection: Connection, changes: list[_Change], writer: Writer) -> None:
@@ -130,17 +134,15 @@ def _write(connection: Connection, changes: list[_Change], writer: Writer) -> No
     rows, styles, lessons, moves = [], set(), set(), {}
     for change in changes:
         product, old, main = change.draft.product, change.old, change.draft.photos.get(0)
-        stated = writer.read_stated(product)
         row = {
             "id": product.id,
             "style_id": product.item_group_id,
             "source": change.source,
-            "revision": writer.revision,
+            "revision": max(writer.revision, old.revision if old else 0),
             "row_hash": change.row_hash,
             "deleted": False,
             "record": change.record,
-            "stated": dump_stated(stated),
-            "audience_open": stated.gender is None or not (stated.all_ages or len(stated.age_bands) == 1),
+            **_stated_columns(writer.read_stated(product)),
             # Until a new main photo is embedded, the product is found by its last one.
             "content_hash": main and (embedded.get(main.id) or (old.content_hash if old else None)),
         }
