@@ -70,10 +70,10 @@ def copies(recommender: Recommender, rows: list[Row], count: int) -> dict[str, f
 
 
 def filtering(recommender: Recommender, rows: list[Row]) -> dict[str, float | None]:
-    """Each child's product's 50 plain neighbours, filtered for a stated child."""
+    """Each baby's or child's product's 50 plain neighbours, filtered for a stated child."""
     adult = {row["id"]: row["age"] == "adult" for row in rows}
     before, after, reranked = [], [], []
-    for id_ in (row["id"] for row in rows if row["age"] == "child"):
+    for id_ in (row["id"] for row in rows if row["age"] != "adult"):
         ids = [item.id for item in recommender.unguarded(id_, 50)]
         before += [adult[each] for each in ids]
         after += [adult[str(item.id)] for item in recommender.filter(ids, age_band="child").items]

@@ -7,6 +7,7 @@ import typer
 
 from api.cli import similar as shared
 from api.cli.output import AsJson, load_settings, print_json, print_table, say
+from recsys_plugin.errors import PhotoError
 
 if TYPE_CHECKING:
     from recsys_plugin.recommender.results import SearchListing
@@ -44,7 +45,10 @@ def search(
     from indexing.locations import read_local
     from recsys_plugin.recommender import Recommender
 
-    data = read_local(photo) if photo else None
+    try:
+        data = read_local(photo) if photo else None
+    except PhotoError as error:
+        raise PhotoError(f"Cannot read {photo}: {error}.") from None
     with Recommender(load_settings()) as recommender:
         listing = recommender.search(
             " ".join(words or ()), data, person=person, box=box, **shared.list_options(context)

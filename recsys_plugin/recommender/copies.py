@@ -24,16 +24,18 @@ from recsys_plugin.recommender.explaining import lookalikes
 from recsys_plugin.search.conditions import AllOf
 from recsys_plugin.search.view import Place, View
 
-_CANDIDATES = 40
+_CANDIDATES = 100
 _LEAST_SIMILARITY = 0.8
 _SIDE = 64  # of a miniature
 # Coarse to fine: the side of the square that both are scaled to, and the misfit past which a candidate is given up.
-_LEVELS = ((8, 0.5), (16, 0.25), (32, 0.2), (_SIDE, 0.14))
+_LEVELS = ((8, 0.5), (16, 0.25), (32, 0.2), (_SIDE, 0.13))
+_SURE_MISFIT = 0.04  # no look-alike comes this close, so the rest need no look
 _STEPS = 8
 _DAMPING = 0.7  # gradients of so few pixels come out too low, and a full step would overshoot
 _LONGEST_MOVE = 0.15
 _SETTLED_PIXELS = 0.03
 _LEAST_SHARE = 0.3  # of the original's width or height, that a copy keeps
+_FAINT_CONTRAST = 10.0  # in white on white, compression alone makes up much of the contrast
 _LEAST_CONTRAST = 2.0  # of 255; a blank photo is a copy of nothing
 
 
@@ -65,8 +67,13 @@ def best_fit(miniature: Image.Image, aspect: float, jpegs: Mapping[str, bytes]) 
     levels = [_Level(miniature, side, most_misfit) for side, most_misfit in _LEVELS]
     if min(level.contrast for level in levels) < _LEAST_CONTRAST:
         return None
-    misfits = {name: _misfit(levels, aspect, jpeg) for name, jpeg in jpegs.items()}
-    return min((name for name in misfits if misfits[name] < math.inf), key=misfits.__getitem__, default=None)
+    best, least = None, math.inf
+    for name, jpeg in jpegs.items():
+        if (misfit := _misfit(levels, aspect, jpeg)) < least:
+            best, least = name, misfit
+        if least < _SURE_MISFIT:
+            break
+    return best
 
 
 class _Frame(NamedTuple):
@@ -120,7 +127,8 @@ def _misfit(levels: list[_Level], aspect: float, jpeg: bytes) -> float:
                 return math.inf
             if np.abs(move).max() * level.side < _SETTLED_PIXELS:
                 break
-        misfit = float(np.sqrt(np.square(level.difference(original, frame)).mean())) / level.contrast
+        difference = math.sqrt(np.square(level.difference(original, frame)).mean())
+        misfit = difference / math.hypot(level.contrast, _FAINT_CONTRAST)
         if misfit > level.most_misfit:
             return math.inf
     return misfit

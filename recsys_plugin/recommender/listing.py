@@ -25,17 +25,17 @@ def make_listing(view: View, terms: Terms, vector: Floats, options: ListOptions)
     garment = int(viewed.segment.block.attributes[viewed.row, GARMENT]) if viewed else NONE
     category = int(viewed.segment.block.rows.category[viewed.row]) if viewed else 0
     query = Query(vector, terms.guard, terms.condition(), terms.now, garment, category)
-    return fill_listing(view, terms, query, options)
+    left_out = [viewed, *(view.locate_all(options.exclude) if options.exclude else ())]
+    return fill_listing(Filling(view, terms, query, options.limit, filter(None, left_out)), options)
 
 
-def fill_listing(view: View, terms: Terms, query: Query, options: ListOptions) -> Listing:
-    left_out = [terms.viewed, *(view.locate_all(options.exclude) if options.exclude else ())]
-    filling = Filling(view, terms, query, options.limit, filter(None, left_out))
+def fill_listing(filling: Filling, options: ListOptions) -> Listing:
+    terms = filling.terms
     choices = filling.fill(report_every_pin=options.explain)
 
     listing = Listing([_item(choice.hit, terms.now) for choice in choices], describe_audience(terms.guard))
     if options.explain:
-        length = float(np.linalg.norm(query.vector))  # words weigh more than 1, but a similarity is a cosine
+        length = float(np.linalg.norm(filling.query.vector))  # words weigh more than 1, but a similarity is a cosine
         listing.explanation = explanation = explain(filling, choices)
         explanation.removed[:] = [
             replace(each, similarity=each.similarity and round(each.similarity / length, 4))

@@ -1,22 +1,24 @@
 """From what was read in a photo or words to what to search for, and who the search is for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from recsys_plugin.audience.attributes import read_attributes
+from recsys_plugin.audience.attributes import SAME_GARMENT_BONUS, read_attributes
 from recsys_plugin.audience.clues import NONE
-from recsys_plugin.audience.fit import Verdicts, Wearer
+from recsys_plugin.audience.fit import Wearer
 from recsys_plugin.audience.head import Head
-from recsys_plugin.domain import AgeBand, Floats, Ints, Stated
+from recsys_plugin.domain import AgeBand, Floats, Stated
+from recsys_plugin.recommender.filling import Filling
+from recsys_plugin.recommender.limits import Quota
 from recsys_plugin.recommender.listing import fill_listing
 from recsys_plugin.recommender.options import ListOptions
 from recsys_plugin.recommender.queries import Answer
 from recsys_plugin.recommender.results import Listing, SearchListing, SeenPerson
 from recsys_plugin.recommender.terms import Terms
 from recsys_plugin.recommender.wearers import NOBODY
-from recsys_plugin.search.block import Block
-from recsys_plugin.search.ranking import Query, score_rows
+from recsys_plugin.search.ranking import Hit, Query, score_rows
 from recsys_plugin.search.view import Place, View
 from recsys_plugin.shoppers.appearance import gender_leaning, seen_wearer
 
@@ -72,31 +74,27 @@ def _wearer_in_photo(answer: Answer, head: Head, clothes: Floats, original: Plac
     return Wearer((*(worn * looks.age[0]).tolist(), 1 - worn), (female, male, 1 - female - male), None, _PHOTO, _PHOTO)
 
 
-@dataclass(frozen=True)
-class _Favouring(Query):
-    """Makes up for the guard's doubt about one style. What the guard or a rule removes is still removed."""
+class _LedFilling(Filling):
+    """Offers one product first, however doubtful its audience. What the guard or a rule removes is still removed."""
 
-    style_key: int = 0
-    lift: float = 0
+    original: Place | None = None
 
-    @property
-    def most_bonus(self) -> float:
-        return super().most_bonus + self.lift
-
-    def score(self, block: Block, rows: Ints, similarity: Floats) -> tuple[Floats, Verdicts]:
-        scores, verdicts = super().score(block, rows, similarity)
-        scores[block.rows.style[rows] == self.style_key] += self.lift
-        return scores, verdicts
+    def _candidates(self, query: Query, expected: int) -> Iterator[tuple[Hit, list[Quota]]]:
+        if self.original:
+            segment, row, _ = self.original
+            ((hit, mismatch),) = score_rows(segment, [row], query)
+            if not mismatch and (selection := segment.select(query.condition, query.now)).rows[row]:
+                place = Place.first_selected(segment, row, selection)
+                yield from self._with_quotas([hit._replace(place=place, score=hit.similarity + SAME_GARMENT_BONUS)])
+        yield from super()._candidates(query, expected)
 
 
 def search_listing(view: View, terms: Terms, sought: Sought, options: ListOptions, answer: Answer) -> SearchListing:
     terms = replace(terms, guard=replace(terms.guard, beside_intimate=sought.intimate))
-    query = _Favouring(sought.vector, terms.guard, terms.condition(), terms.now, sought.garment)
-    if original := sought.original:
-        ((hit, mismatch),) = score_rows(original.segment, [original.row], query)
-        if not mismatch:
-            query = replace(query, style_key=original.style_key, lift=hit.similarity + query.most_bonus - hit.score)
-    listing = fill_listing(view, terms, query, options)
+    query = Query(sought.vector, terms.guard, terms.condition(), terms.now, sought.garment)
+    filling = _LedFilling(view, terms, query, options.limit, filter(None, view.locate_all(options.exclude)))
+    filling.original = sought.original
+    listing = fill_listing(filling, options)
     return SearchListing(
         **{each.name: getattr(listing, each.name) for each in fields(Listing)},
         people=[

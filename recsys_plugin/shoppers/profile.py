@@ -48,8 +48,8 @@ class InferredPerson:
 
     def wearer(self) -> Wearer:
         baby, child, teen, adult = self.age_bands
-        if baby + child >= teen + adult:  # any share of teen or adult would let adult clothing in
-            teen = adult = 0
+        if baby + child >= teen + adult or max(baby, child) >= max(teen, adult):
+            teen = adult = 0  # any share of either would let adult clothing in
         return seen_wearer((baby, child, teen, adult), self.leaning, ORIGIN)
 
 
