@@ -151,6 +151,8 @@ def update_products(recommender: Recommender, settings: Settings) -> float:
 
 
 def run(settings: Settings, requests: int) -> None:
+    with Recommender(settings) as earlier:
+        save(earlier, [])  # or the replica would start with an earlier run's conditions evaluated
     with Recommender(settings) as recommender:
         products = len(recommender.snapshot().view.merged())
         writer = Merchandiser(products)

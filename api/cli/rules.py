@@ -91,16 +91,15 @@ def import_(
     from recsys_plugin.rules.yaml_text import MAX_BYTES
 
     entries, author = read_rules(file.read(MAX_BYTES + 1)), _author(author)
-    with open_database() as database:
-        with database.read() if dry_run else database.write() as connection:
-            plan = plan_import(connection, entries, author, prune=prune)
-            if not as_json:
-                _print_difference(plan)
-            if not force:
-                plan.refuse_conflicts()
-            if not dry_run:
-                carry_out(connection, plan, author)
-        _print_outcome(plan, _warnings(database, plan), dry_run=dry_run, as_json=as_json)
+    with open_database() as database, database.read() if dry_run else database.write() as connection:
+        plan = plan_import(connection, entries, author, prune=prune)
+        if not dry_run and (force or not plan.conflicts):
+            carry_out(connection, plan, author)
+    if not as_json:  # outside the transaction, since a pager may hold the output up
+        _print_difference(plan)
+    if not force:
+        plan.refuse_conflicts()
+    _print_outcome(plan, _warnings(plan), dry_run=dry_run, as_json=as_json)
 
 
 @rules.command()
@@ -151,14 +150,14 @@ def _author(given: str | None) -> str:
         raise InvalidInputError("Say who you are with --author.") from None
 
 
-def _warnings(database: "Database", plan: "ImportPlan") -> dict[str, list["Removal"]]:
+def _warnings(plan: "ImportPlan") -> dict[str, list["Removal"]]:
     from recsys_plugin.recommender import Recommender
     from recsys_plugin.recommender.drafts import warnings_of_changes
 
     if not any(step.after for step in plan.steps):
         return {}
-    snapshot = Recommender(load_settings(), database=database).snapshot()
-    return warnings_of_changes(snapshot, {step.rule_id: step.after for step in plan.steps})
+    with Recommender(load_settings()) as recommender:
+        return warnings_of_changes(recommender.snapshot(), {step.rule_id: step.after for step in plan.steps})
 
 
 def _print_difference(plan: "ImportPlan") -> None:

@@ -165,6 +165,7 @@ def roll_back_rule(rule_id: str, body: Rollback, key: Merchandiser, shop: Shop, 
 @contextmanager
 def _changing(shop: Services, if_match: str | None = None) -> Iterator[Connection]:
     """A write that the next request to this process will see."""
+    shop.recommender.snapshot()  # while the index loads, answer 503 before the write and not after it
     try:
         with shop.bench.database.write() as connection:
             yield connection

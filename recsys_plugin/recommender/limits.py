@@ -2,10 +2,7 @@
 
 from collections import Counter
 
-import numpy as np
-
 from recsys_plugin.domain import Bools
-from recsys_plugin.rules.definition import Action
 from recsys_plugin.rules.plan import Plan
 from recsys_plugin.search.conditions import AllOf, Condition, Match, Not, Operator
 from recsys_plugin.search.view import Place
@@ -16,21 +13,19 @@ Quota = tuple[int, str]  # a rule's number, and one value of the field that it c
 class Limits:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._counted = plan.applies & plan.book.has_action[Action.LIMIT]
-        self.apply = bool(self._counted.any())
+        self._binding = plan.applies if plan.is_empty else plan.book.binding_limits(plan.applies)
+        self.apply = not plan.is_empty and bool(self._binding.any())
         self._counts: Counter[Quota] = Counter()
         self._full: list[Quota] = []
         self._excluded = 0
 
     def quotas(self, place: Place, matched: Bools) -> list[Quota]:
         """What an item would count against, given the rules that it matches. One with no brand has no brand's."""
-        quotas: list[Quota] = []
-        values: dict[str | None, str] = {None: "all"}
-        for number in np.flatnonzero(matched & self._counted).tolist() if self.apply else ():
-            if (field := self._plan.book.rules[number].definition.per) not in values:
-                values[field] = str(next(iter(place.values(str(field), self._plan.now)), "")).lower()
-            if values[field]:
-                quotas.append((number, values[field]))
+        quotas = []
+        for number in (matched & self._binding).nonzero()[0].tolist() if self.apply else ():
+            field = self._plan.book.rules[number].definition.per
+            if values := place.values(field, self._plan.now) if field else ("all",):
+                quotas.append((number, str(values[0]).lower()))
         return quotas
 
     def refusing(self, quotas: list[Quota]) -> int | None:

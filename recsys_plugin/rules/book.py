@@ -6,11 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from recsys_plugin.domain import Floats, Ints
-from recsys_plugin.rules.definition import Action
+from recsys_plugin.domain import Bools, Floats, Ints
+from recsys_plugin.rules.definition import Action, Definition, When
 from recsys_plugin.rules.occasions import Whens, column
 from recsys_plugin.rules.store import Rule
-from recsys_plugin.rules.targets import Relative, Target
+from recsys_plugin.rules.targets import Relative, Target, shared
 from recsys_plugin.search.conditions import AllOf, AnyOf, Condition, Not
 from recsys_plugin.search.view import View
 
@@ -31,14 +31,9 @@ class RuleBook:
         self.lifts: Floats = np.array([each.lift for each in definitions], np.float32)
         self.positions = [(each.position or 1) - 1 for each in definitions]
         self.users = _users_of_relatives(self.targets)
-        # Rules that many pages have in common share one cached condition.
-        self.is_general = column(
-            [
-                not (target.relatives or each.when.products)
-                for target, each in zip(self.targets, definitions, strict=True)
-            ]
-        )
-        self.general_condition = lru_cache(256)(self._general_condition)
+        self._limits, self._counted_by_limit = _limits_strictest_first(definitions, self.targets)
+        self.tiers = [_tier(target, each.when) for target, each in zip(self.targets, definitions, strict=True)]
+        self.joint_condition = lru_cache(1024)(self._joint_condition)
 
     def prepare(self, view: View, now: float) -> None:
         """Evaluate every condition now, so that no request has to."""
@@ -46,9 +41,32 @@ class RuleBook:
             for conditions in (self.fixed_targets, self.whens.pages):
                 segment.meeting_each(conditions, np.zeros(0, np.int64), now)
 
-    def _general_condition(self, action: Action, numbers: bytes) -> Condition:
-        targets = tuple(self.targets[number].fixed for number in np.frombuffer(numbers, np.int64))
-        return Not(AnyOf(targets)) if action is Action.HIDE else AllOf(targets)
+    def binding_limits(self, applies: Bools) -> Bools:
+        """Of the `limit` rules that apply and count the same thing, only the strictest can ever be reached."""
+        binding = np.zeros(len(applies), np.bool_)
+        if (applying := applies[self._limits]).any():
+            binding[self._limits[applying][np.unique(self._counted_by_limit[applying], return_index=True)[1]]] = True
+        return binding
+
+    def _joint_condition(self, action: Action, numbers: tuple[int, ...]) -> Condition:
+        targets = tuple(self.targets[number].fixed for number in numbers)
+        return shared(Not(AnyOf(targets)) if action is Action.HIDE else AllOf(targets))
+
+
+def _tier(target: Target, when: When) -> int | None:
+    """Rules that come and go with the same part of a request are joined into one condition, which stays cached."""
+    if target.relatives:
+        return None
+    parts = (when.products, when.viewed, when.placement, when.age_band or when.gender, True)
+    return next(tier for tier, part in enumerate(parts) if part)
+
+
+def _limits_strictest_first(definitions: Sequence[Definition], targets: Sequence[Target]) -> tuple[Ints, Ints]:
+    """Their numbers, and for each a code that it shares with those that count the same thing."""
+    numbers = [number for _, number in sorted((each.at_most, n) for n, each in enumerate(definitions) if each.at_most)]
+    codes: dict[tuple[Target, str | None], int] = {}
+    counted = [codes.setdefault((targets[number], definitions[number].per), len(codes)) for number in numbers]
+    return np.array(numbers, np.int64), np.array(counted, np.int64)
 
 
 def _users_of_relatives(targets: Sequence[Target]) -> dict[Relative, Ints]:

@@ -40,10 +40,14 @@ class ImportPlan:
     unchanged: list[str]
     kept: list[str]  # stored rules that the file lacks
 
+    @property
+    def conflicts(self) -> list[str]:
+        return [step.conflict for step in self.steps if step.conflict]
+
     def refuse_conflicts(self) -> None:
-        if conflicts := [step.conflict for step in self.steps if step.conflict]:
+        if self.conflicts:
             raise ConflictError(
-                f"{' '.join(conflicts[:_MOST_CONFLICTS])} Nothing was imported. Export again and merge, "
+                f"{' '.join(self.conflicts[:_MOST_CONFLICTS])} Nothing was imported. Export again and merge, "
                 "or give the rule that `version:` in the file once you have looked, or overwrite with --force."
             )
 

@@ -51,7 +51,7 @@ class Plan:
         return not self.is_empty and bool(self.book.lifts[self.applies].any())
 
     def numbers(self, action: Action) -> list[int]:
-        return [] if self.is_empty else np.flatnonzero(self.applies & self.book.has_action[action]).tolist()
+        return [] if self.is_empty else (self.applies & self.book.has_action[action]).nonzero()[0].tolist()
 
     def target(self, number: int) -> Condition:
         return self.book.targets[number].resolve(self.resolved)
@@ -66,24 +66,29 @@ class Plan:
 
     def conditions(self, action: Action) -> list[Condition]:
         """What an item must meet to get past the `hide` rules, or the `only` rules."""
-        if self.is_empty:
-            return []
-        chosen = self.applies & self.book.has_action[action]
-        general = np.flatnonzero(chosen & self.book.is_general)
-        particular = [self.target(number) for number in np.flatnonzero(chosen & ~self.book.is_general).tolist()]
-        conditions = [Not(target) for target in particular] if action is Action.HIDE else particular
-        return [*([self.book.general_condition(action, general.tobytes())] if len(general) else []), *conditions]
+        tiers: dict[int | None, list[int]] = defaultdict(list)
+        for number in self.numbers(action):
+            tiers[self.book.tiers[number]].append(number)
+        relative = [self.target(number) for number in tiers.pop(None, ())]
+        return [
+            *(self.book.joint_condition(action, tuple(numbers)) for numbers in tiers.values()),
+            *(map(Not, relative) if action is Action.HIDE else relative),
+        ]
 
     def matches(self, places: Sequence[Place]) -> Bools:
         """(places, rules): which of the rules that apply have each variant as a target."""
+        segments = {place.segment for place in places}
+        if len(segments) == 1 and not self.is_empty:
+            return self._matches_in(segments.pop(), places)
         matched = np.zeros((len(places), len(self.applies)), np.bool_)
-        positions: dict[Segment, list[int]] = defaultdict(list)
-        for position, place in enumerate(() if self.is_empty else places):
-            positions[place.segment].append(position)
-        for segment, here in positions.items():
-            variants: Ints = np.array([places[position].variant for position in here])
-            found = segment.meeting_each(self.book.fixed_targets, variants, self.now) & self.applies
-            for relative, condition in self.resolved.items():
-                found[:, self.book.users[relative]] &= segment.meeting(condition, variants, self.now)[:, None]
-            matched[here] = found
+        for segment in () if self.is_empty else segments:
+            here = [position for position, place in enumerate(places) if place.segment is segment]
+            matched[here] = self._matches_in(segment, [places[position] for position in here])
+        return matched
+
+    def _matches_in(self, segment: Segment, places: Sequence[Place]) -> Bools:
+        variants: Ints = np.array([place.variant for place in places])
+        matched = segment.meeting_each(self.book.fixed_targets, variants, self.now) & self.applies
+        for relative, condition in self.resolved.items():
+            matched[:, self.book.users[relative]] &= segment.meeting(condition, variants, self.now)[:, None]
         return matched

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import Self, TypeVar, cast
 
 from recsys_plugin.rules.definition import Test
 from recsys_plugin.rules.values import Value
 from recsys_plugin.search.conditions import AllOf, Condition, Match, Not, Operator
 from recsys_plugin.search.view import Place
+
+C = TypeVar("C", bound=Condition)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,7 @@ class Target:
                 relatives.append(Relative(field, test.same_as_viewed))
             if test.within_percent is not None:
                 relatives.append(Relative(field, within_percent=test.within_percent))
-        return cls(_shared(AllOf(tuple(fixed))), tuple(relatives))
+        return cls(shared(AllOf(tuple(fixed))), tuple(relatives))
 
     def resolve(self, resolved: Mapping[Relative, Condition]) -> Condition:
         return (
@@ -55,9 +57,13 @@ class Target:
         )
 
 
-@lru_cache(2**15)
-def _shared(condition: AllOf) -> AllOf:
+def shared(condition: C) -> C:
     """One object for equal conditions. Caches compare their keys at each request, and the same object is quickest."""
+    return cast("C", _first_seen(condition))
+
+
+@lru_cache(2**15)
+def _first_seen(condition: Condition) -> Condition:
     return condition
 
 

@@ -37,7 +37,9 @@ def read_yaml(data: bytes) -> Document:
     try:
         return _Reader(data).document()
     except yaml.MarkedYAMLError as error:
-        raise _refusal(error.problem_mark, f"this is not YAML: {error.problem} {error.context or ''}".strip()) from None
+        cause = f"{error.problem} {error.context or ''}".strip()
+        advice = "Indent with plain spaces, not tabs, and put quotes around text that has a colon"
+        raise _refusal(error.problem_mark, f"this is not YAML ({cause}). {advice}") from None
     except yaml.YAMLError:
         raise InvalidInputError("The file is not text in UTF-8. Save it again in that encoding.") from None
 

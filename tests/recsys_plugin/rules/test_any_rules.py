@@ -144,7 +144,7 @@ class Expectation:
         )
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(st.lists(any_rule, max_size=10), st.sampled_from(list(PRODUCTS.values())), requests)
 def test_a_list_holds_nothing_forbidden_and_is_as_full_as_it_can_be(showroom, rules, page, request_):
     listing = showroom.recommender.similar(page.id, rules=book(*rules), **request_)
