@@ -53,8 +53,9 @@ def having(field: str, value: str, operator: Operator = Operator.IS) -> Test:
 def search_catalog(view: View, query: str, filters: Sequence[Test], count: int, offset: int = 0) -> Found:
     """`query` is an id, the address of a page in the shop, or words of a title or brand."""
     query = query.strip()
-    if query and not filters and (place := view.locate_all([query])[0]):
-        return Found([place][offset:], 1)
+    if place := view.locate_all([query])[0]:
+        places = [place] if all(test(place.segment)[place.variant] for test in filters) else []
+        return Found(places[offset:], len(places))
     if "/" in query and " " not in query and (by_link := _link_tests(view, query)):
         return styles_passing(view, [*by_link, *filters], count, offset)
     return styles_passing(view, [*map(_has_word, query.split()[:_MAX_TERMS]), *filters], count, offset)

@@ -16,6 +16,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import ImmutableMultiDict
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from api.console import wording
 from api.console.sessions import COOKIE, Session, read_cookie
@@ -81,6 +82,8 @@ class _ConsoleRoute(APIRoute):
                 response = _refusal(request, HTTPStatus.UNPROCESSABLE_ENTITY, describe_invalid(error.errors()))
             except HTTPException as error:
                 response = _refusal(request, error.status_code, error.detail)
+            except ClientDisconnect:  # a newer preview has cancelled this one
+                response = Response(status_code=HTTPStatus.BAD_REQUEST)
             except Exception:
                 log.exception("A console page failed")
                 response = _refusal(request, 500, "Something went wrong. The server's log has the cause.")

@@ -88,7 +88,7 @@ class RuleForm:
                 rows[-1] = ConditionRow(rows[-1].field, value, [])
             elif rows and name == f"{group}.value" and value.strip():
                 rows[-1].values.append(value.strip())
-        return [row for row in rows if row.field]
+        return [row for row in rows if row.field or row.values]
 
     def definition(self, stored: Definition | None, is_product: Callable[[str], bool]) -> Definition:
         """Whatever was not touched stays exactly as it is `stored`, even where the form cannot spell it."""
@@ -118,7 +118,7 @@ class RuleForm:
         when = {
             "products": _split_ids(self.text("when.products"), is_id),
             "viewed": _match(self.rows("viewed")),
-            **{name: self.texts(f"when.{name}") for name in _WHEN_LISTS},
+            **{name: sorted(self.texts(f"when.{name}")) for name in _WHEN_LISTS},
             **{name: self.text(f"when.{name}") for name in (*_MOMENTS, "time_zone")},
         }
         return _filled(rule) | {"when": _filled(when), "enabled": self.text("enabled") == "true"}
@@ -143,7 +143,7 @@ def _merge(stored: Mapping[str, Any], shown: Mapping[str, Any], typed: Mapping[s
 
 def _split_ids(text: str, is_id: Callable[[str], bool]) -> list[str]:
     """A line is one id if there is such an id, and else a list with commas, semicolons or tabs."""
-    ids = []
+    ids: list[str] = []
     for line in map(str.strip, text.split("\n")):
         parts = re.split(r"[,;\t]", line)
         ids += [line] if len(parts) == 1 or is_id(line) else map(str.strip, parts)
@@ -153,6 +153,8 @@ def _split_ids(text: str, is_id: Callable[[str], bool]) -> list[str]:
 def _match(rows: list[ConditionRow]) -> dict[str, dict[str, object]]:
     match: dict[str, dict[str, object]] = {}
     for row in rows:
+        if not row.field:
+            raise InvalidInputError(f"Choose a field for “{row.values[0][:40]}”.")
         test, part = match.setdefault(row.field, {}), "same_as_viewed" if row.operator in _COMPARISONS else row.operator
         subject = f"“{field_label(row.field)} {(OPERATORS | RELATIVE_OPERATORS).get(row.operator, row.operator)}”"
         if part in test:

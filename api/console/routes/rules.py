@@ -151,5 +151,5 @@ def _form_page(
         "weekdays": {day: day.capitalize() for day in WEEKDAYS},
         "time_zones": _time_zones(),
     }
-    defaults = {"version": history[0].version if history else "", "error": None, "conflict": False, "warnings": []}
+    defaults = {"version": history[0].version if history else "", "error": None, "conflict": False, "warnings": ()}
     return render(request, "rule.html", status, form=form, history=history, **choices, **defaults | more)
