@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo serve test lint format pins
+.PHONY: demo serve test lint format bench pins
 
 demo: $(INSTALLED)  ## Ingest a sample shop, and compare its lists without and with the guard
 	@$(BIN)/recsys-plugin demo
@@ -22,6 +22,10 @@ lint: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+bench: $(INSTALLED)  ## make bench DATA=FOLDER; docs/performance.md says what the folder holds
+	@test -n "$(DATA)" || { echo "Name the photos' folder: make bench DATA=FOLDER"; exit 2; }
+	$(BIN)/python -m benchmarks "$(DATA)"
 
 pins: $(INSTALLED)  ## Record the installed versions. PyTorch chooses its own CUDA packages.
 	$(BIN)/pip list --format=freeze --exclude-editable | grep -Eiv '^(nvidia|cuda|triton|pip=|setuptools=)' > constraints.txt

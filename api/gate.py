@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from api.ids import keep_path_encoded
 from api.problems import problem, problem_for
 from api.services import Services
-from indexing.submission import MAX_FEED_BYTES
+from indexing.intake.submission import MAX_FEED_BYTES
 from recsys_plugin import keys
 from recsys_plugin.errors import RecsysError
 from recsys_plugin.vision.photos import MAX_PHOTO_BYTES

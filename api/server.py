@@ -8,8 +8,8 @@ from collections.abc import Callable
 import uvicorn
 
 from api.logs import LOGGING
-from indexing.dispatch import Dispatcher
-from indexing.modes import server_runner
+from indexing.queues.dispatch import Dispatcher
+from indexing.queues.modes import server_runner
 from indexing.workbench import Workbench
 from recsys_plugin.errors import InvalidInputError
 from recsys_plugin.keys import Scope, create_key, list_keys

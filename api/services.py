@@ -10,10 +10,10 @@ import orjson
 from anyio import CapacityLimiter
 from fastapi import Depends, Request, Response
 
-from indexing.interactive import SEARCH_WAIT_SECONDS, Line, QueuedReader
-from indexing.modes import interactive_line
-from indexing.sealing import delete_old_seals
-from indexing.shopper_photos import PROFILE_WAIT_SECONDS, ShopperPhotos
+from indexing.queues.modes import interactive_line
+from indexing.shoppers.interactive import SEARCH_WAIT_SECONDS, Line, QueuedReader
+from indexing.shoppers.profile_photos import PROFILE_WAIT_SECONDS, ShopperPhotos
+from indexing.shoppers.sealing import delete_old_seals
 from indexing.workbench import Workbench
 from recsys_plugin.errors import ForbiddenError
 from recsys_plugin.keys import PERMISSIONS, Key, Permission, Scope, digest_of

@@ -61,8 +61,8 @@ def write_xml(path: Path, count: int) -> Path:
 
 def read_only(feed: str) -> None:
     """Store a feed's rows as `ingest` does, and stop before their photos."""
-    from indexing.orders import Order
-    from indexing.submission import feed_intake, opened, reading_now
+    from indexing.intake.orders import Order
+    from indexing.intake.submission import feed_intake, opened, reading_now
     from indexing.workbench import Workbench
     from recsys_plugin.settings import Settings
 
@@ -79,7 +79,7 @@ def stock(feed: str) -> None:
     import numpy as np
 
     from benchmarks.synthetic import Seeds
-    from indexing.claims import claimed
+    from indexing.pipeline.claims import claimed
     from indexing.workbench import Workbench
     from recsys_plugin.catalog.contents import Content, FetchedPhoto, link_contents, store_contents
     from recsys_plugin.catalog.database import key_batches

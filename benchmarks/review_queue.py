@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.synthetic import local_settings
 from indexing import ingest
-from indexing.refitting import refit_head
+from indexing.pipeline.refitting import refit_head
 from indexing.workbench import Workbench
 from recsys_plugin.audience.head import Head
 from recsys_plugin.catalog.heads import publish_head, request_refit

@@ -10,9 +10,9 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from indexing.broker import Broker
-from indexing.schedules import in_words
-from indexing.tasks import BULK, INTERACTIVE
+from indexing.intake.schedules import in_words
+from indexing.queues.broker import Broker
+from indexing.queues.tasks import BULK, INTERACTIVE
 from recsys_plugin.catalog.census import Census, take_census
 from recsys_plugin.catalog.changes import shop_state
 from recsys_plugin.catalog.database import Database
@@ -24,7 +24,7 @@ from recsys_plugin.errors import DatabaseUnavailableError, RecsysError, Unavaila
 from recsys_plugin.recommender.tallies import unknown_share
 from recsys_plugin.settings import DEFAULT_ENCODER, Settings
 from recsys_plugin.vision.clip_files import DEFAULT_WEIGHTS
-from recsys_plugin.vision.device import torch_device
+from recsys_plugin.vision.device import torch_device, uses_cpu
 from recsys_plugin.vision.people import people_model_weights
 
 _MOSTLY = 0.5
@@ -179,6 +179,6 @@ def _people_weights(settings: Settings) -> Check:
 
 def _device(settings: Settings) -> Check:
     try:
-        return Check("device", "ok", "cpu" if settings.device == "cpu" else str(torch_device(settings.device)))
+        return Check("device", "ok", "cpu" if uses_cpu(settings.device) else str(torch_device(settings.device)))
     except RecsysError as error:
         return Check("device", "fault", str(error), "Set RECSYS_DEVICE=auto, or install PyTorch's CUDA build.")

@@ -6,14 +6,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from indexing.dispatch import IDLE_SECONDS, dispatch
-from indexing.drafts import PARTIAL_NOTICE
 from indexing.feeds import Feed
-from indexing.modes import command_runner, shares_disk
-from indexing.orders import Order
-from indexing.runners import Runner
-from indexing.sampling import sample_entries
-from indexing.submission import FeedSource, feed_intake, name_of, opened, reading_now
+from indexing.intake.drafts import PARTIAL_NOTICE
+from indexing.intake.orders import Order
+from indexing.intake.sampling import sample_entries
+from indexing.intake.submission import FeedSource, feed_intake, name_of, opened, reading_now
+from indexing.queues.dispatch import IDLE_SECONDS, dispatch
+from indexing.queues.modes import command_runner, shares_disk
+from indexing.queues.runners import Runner
 from indexing.workbench import Workbench
 from recsys_plugin.catalog.changes import shop_state
 from recsys_plugin.catalog.heads import live_head
@@ -77,7 +77,7 @@ def ingest(
 ) -> Summary:
     """Load a feed or a folder of photos into the catalog. A second run does only what changed.
 
-    `feed` is a path, a URL or a binary stream. The other keywords are the fields of `indexing.orders.Order`, such
+    `feed` is a path, a URL or a binary stream. The other keywords are the fields of `indexing.intake.orders.Order`, such
     as `source` and `replace`. With `sample`, only that many styles go in, from across the feed.
     Bad rows are in the summary; a file that is no feed raises FeedError.
     """
@@ -88,6 +88,7 @@ def ingest(
         Workbench(settings or Settings.load(), models) as bench,
         opened(feed, order, lambda: bench.fetcher) as (found, folder),
     ):
+        check_broker(bench)
         with reading_now(bench, name_of(feed), order.source) as job:
             intake, report = feed_intake(bench, job, order, found, folder), _reporter(bench, job, found, on_progress)
             if sample is None:
@@ -97,6 +98,12 @@ def ingest(
         return finish_job(bench, job.id, on_progress)
 
 
+def check_broker(bench: Workbench) -> None:
+    """A broker that is down is reported before a job begins. One that goes down later is waited for."""
+    with closing(command_runner(bench)) as runner:
+        runner.backlog()
+
+
 def _reporter(bench: Workbench, job: Job, feed: Feed, on_progress: OnProgress) -> Callable[[], None]:
     return lambda: on_progress(Progress(bench.database.patiently(lambda: _look_up(bench, job.id)), feed.fraction_read))
 
@@ -104,7 +111,6 @@ def _reporter(bench: Workbench, job: Job, feed: Feed, on_progress: OnProgress) -
 def finish_job(bench: Workbench, job_id: str, on_progress: OnProgress = lambda _: None) -> Summary:
     """Run a job's tasks, or wait for the workers that do, and leave a saved index for the next start."""
     with closing(command_runner(bench)) as runner:
-        runner.backlog()  # a broker that was never up is reported at once
         job = _work_until_finished(bench, runner, job_id, on_progress)
     bench.database.patiently(lambda: save_base(bench.database, bench.settings))
     return bench.database.patiently(lambda: summary_of(bench, job))

@@ -3,7 +3,7 @@
 from functools import cached_property, partial
 from typing import Self
 
-from indexing.fetching import Fetcher
+from indexing.fetching.fetcher import Fetcher
 from recsys_plugin.audience.head import Head
 from recsys_plugin.audience.lexicon import Lexicon, load_lexicon
 from recsys_plugin.audience.prompts import PromptVectors

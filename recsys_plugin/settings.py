@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from recsys_plugin.errors import InvalidInputError, describe_invalid
 
 DEFAULT_ENCODER = "ViT-B-32-quickgelu/openai"
+PRIVATE_NETWORKS = "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,::1,fc00::/7"
 
 
 class Settings(BaseSettings):
@@ -35,7 +36,12 @@ class Settings(BaseSettings):
         DEFAULT_ENCODER,
         description="A new catalog's encoder: open_clip's `ARCHITECTURE/WEIGHTS`, `hf-hub:OWNER/NAME` or a folder.",
     )
-    people_model: str = Field("auto", description="`auto`, `mivolo`, `clip`, or the path of a MiVOLO checkpoint.")
+    people_model: str = Field(
+        "auto", description="`auto`, `mivolo`, `clip`, or a checkpoint, such as one from `train`."
+    )
+    people_crops: int | None = Field(
+        None, ge=1, le=6, description="How many crops of a person are averaged. Unset, each people model has its own."
+    )
     people_photos: Literal["needed", "all"] = Field(
         "needed", description="`all` runs the people model on every photo, not only where it can settle an audience."
     )
@@ -45,6 +51,18 @@ class Settings(BaseSettings):
     lexicon_folder: Path | None = Field(None, description="A folder of the shop's own audience words, as TOML files.")
     shopper_photos: bool = Field(False, description="Let shoppers' photos set their profiles.")
     shopper_days: float = Field(90, gt=0, le=3650, description="How long a profile is kept after its last change.")
+    storefront_rate: int = Field(
+        3000,
+        ge=0,
+        description="Requests a minute for a storefront key from one address, in each process. 0 is no limit.",
+    )
+    trusted_proxies: str = Field(
+        PRIVATE_NETWORKS, description="Addresses and networks whose `X-Forwarded-For` is believed, comma-separated."
+    )
+    log_reads: bool = Field(False, description="Log every request, not only writes and failures.")
+    metrics_folder: Path | None = Field(
+        None, description="Where a server's processes add up their metrics. Unset, `serve` makes a temporary one."
+    )
     device: str = Field("auto", description="Where models run: `auto` (CUDA where there is one), `cpu` or `cuda:N`.")
 
     @classmethod
@@ -56,7 +74,7 @@ class Settings(BaseSettings):
             errors = [{**each, "loc": [f"RECSYS_{each['loc'][0]}".upper()]} for each in error.errors()]
             raise InvalidInputError(describe_invalid(errors)) from None
 
-    @field_validator("home", "weights_folder", "lexicon_folder")
+    @field_validator("home", "weights_folder", "lexicon_folder", "metrics_folder")
     @classmethod
     def _absolute(cls, folder: Path | None) -> Path | None:
         return folder and folder.expanduser().absolute()

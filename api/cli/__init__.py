@@ -5,12 +5,14 @@ import sys
 import typer
 
 from api.cli import (
+    backup,
     demo,
     evaluate,
     export,
     ingest,
     jobs,
     keys,
+    models,
     overrides,
     reindex,
     rules,
@@ -46,6 +48,8 @@ for module in (
     jobs,
     rules,
     keys,
+    backup,
+    models,
 ):
     app.add_typer(module.commands)
 

@@ -1,7 +1,7 @@
 """`evaluate`."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,6 +29,9 @@ def evaluate(
         Path | None, typer.Option(metavar="FOLDER", help="Score the people model instead, on a folder with truth.csv.")
     ] = None,
     sample: Annotated[int | None, typer.Option(min=1, help="With --people, read only this many photos.")] = None,
+    cropped: Annotated[
+        bool, typer.Option("--cropped", help="With --people, read each photo whole, as one face, with no detector.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure the tags and the guard against the catalog's own labels."""
@@ -36,8 +39,10 @@ def evaluate(
         raise InvalidInputError("--people writes no HTML report. Leave out --out, and use --json to keep its figures.")
     if sample and not people:
         raise InvalidInputError("--sample goes with --people. A large catalog is sampled without being asked.")
+    if cropped and not people:
+        raise InvalidInputError("--cropped goes with --people.")
     if people:
-        report_on_people(load_settings(), people, sample, as_json=as_json)
+        report_on_people(load_settings(), people, sample, cropped=cropped, as_json=as_json)
         return
     report = report_on_shop(load_settings(), out, quiet=as_json)
     if as_json:
@@ -93,11 +98,12 @@ def _print_report(report: "Report") -> None:
         say("", *report.notes, style="yellow")
 
 
-def report_on_people(settings: "Settings", folder: Path, sample: int | None, *, as_json: bool) -> None:
+def report_on_people(settings: "Settings", folder: Path, sample: int | None, *, cropped: bool, as_json: bool) -> None:
     import random
 
-    from indexing.people_sheet import read_known_people
+    from indexing.sheets.people import read_known_people
     from recsys_plugin.evaluation.people import evaluate_people
+    from recsys_plugin.vision.detections import WholePhoto
     from recsys_plugin.vision.models import Models
 
     known = read_known_people(folder)
@@ -107,7 +113,7 @@ def report_on_people(settings: "Settings", folder: Path, sample: int | None, *, 
     model = models.people(models.encoder())
     if model.notice:
         say(model.notice, style="yellow", stderr=True)
-    report = evaluate_people(model, _decoded(known))
+    report = evaluate_people(replace(model, detector=WholePhoto()) if cropped else model, _decoded(known))
     unreadable = len(known) - report.photos
     print_json(asdict(report) | {"unreadable": unreadable}) if as_json else _print_people_report(report, unreadable)
 
@@ -115,7 +121,7 @@ def report_on_people(settings: "Settings", folder: Path, sample: int | None, *, 
 def _decoded(known: list["KnownPerson"]) -> Iterator[tuple["KnownPerson", "Image.Image"]]:
     from rich.progress import track
 
-    from indexing.locations import read_local
+    from indexing.fetching.locations import read_local
     from recsys_plugin.vision.photos import decode_photo
 
     errors = console(stderr=True)

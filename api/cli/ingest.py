@@ -13,8 +13,8 @@ from recsys_plugin.errors import NotFoundError
 
 if TYPE_CHECKING:
     from indexing.ingestion import Summary
-    from indexing.preview import Preview
-    from indexing.submission import FeedSource
+    from indexing.intake.preview import Preview
+    from indexing.intake.submission import FeedSource
 
 Source = Annotated[str, typer.Option(help="The feed's name, whatever its file is called.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Retire the source's products that the feed no longer lists.")]
@@ -49,7 +49,7 @@ def ingest(
 
     A second run does only what changed, and a run that was killed resumes.
     """
-    from indexing.orders import parse_column_map
+    from indexing.intake.orders import parse_column_map
 
     reading = {"columns": parse_column_map(columns or []), "image_base": image_base, "encoding": encoding}
     order = {"source": source, "replace": replace, "force": force, "refresh": refresh, "sample": sample, **reading}
@@ -61,7 +61,7 @@ def ingest(
 
 
 def _try_out(feed: "FeedSource", order: dict[str, Any], as_json: bool) -> "Preview":
-    from indexing.preview import preview
+    from indexing.intake.preview import preview
 
     found = preview(feed, load_settings(), **order)
     print_json(found) if as_json else print_preview(found)

@@ -8,7 +8,7 @@ import typer
 
 from api.cli import sources
 from api.cli.output import EXIT_TOO_MANY_FAILED, AsJson, count, load_settings, print_json, print_table, say
-from api.cli.progress import describe_step, follow_job, print_problems, report_job, yield_the_processor
+from api.cli.progress import describe_step, follow_job, print_problems, report_job, workbench_for_a_job
 
 if TYPE_CHECKING:
     from recsys_plugin.catalog.jobs import Job
@@ -31,7 +31,7 @@ def _public_fields(job: "Job") -> dict[str, object]:
 @jobs.command("list")
 def list_jobs(limit: Limit = 20, as_json: AsJson = False) -> None:
     """The newest jobs."""
-    from indexing.schedules import in_words
+    from indexing.intake.schedules import in_words
     from recsys_plugin.catalog.database import Database
     from recsys_plugin.catalog.jobs import recent_jobs
 
@@ -114,11 +114,9 @@ def failed(limit: Limit = 100, as_json: AsJson = False) -> None:
 @photos.command()
 def retry(as_json: AsJson = False) -> None:
     """Fetch every failed photo again. Exits with 3 if a product is still left without one."""
-    from indexing.submission import retry_failed_photos
-    from indexing.workbench import Workbench
+    from indexing.intake.submission import retry_failed_photos
 
-    yield_the_processor()
-    with Workbench(load_settings()) as bench:
+    with workbench_for_a_job() as bench:
         summary = follow_job(bench, retry_failed_photos(bench))
     report_job(summary, f"Tried {count(summary.photos, 'photo')} again.", as_json=as_json)
     if summary.failed:

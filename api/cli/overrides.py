@@ -87,8 +87,8 @@ def import_(
 
     An empty cell changes nothing, and the word `clear` lifts that part of an override.
     """
-    from indexing.override_sheet import import_overrides
-    from indexing.refitting import refit_head
+    from indexing.pipeline.refitting import refit_head
+    from indexing.sheets.overrides import import_overrides
     from indexing.workbench import Workbench
     from recsys_plugin.search.views import save_base
 
@@ -129,7 +129,7 @@ def export(
     """Write the overrides in force, in the form that `overrides import` reads."""
     from datetime import UTC, datetime
 
-    from indexing.override_sheet import all_overrides, ids_for_sheet
+    from indexing.sheets.overrides import all_overrides, ids_for_sheet
     from indexing.workbench import Workbench
 
     with Workbench(load_settings()) as bench, bench.database.read() as connection:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from api.cli.output import EXIT_REFUSED, console, count, print_json, print_table, say
+from api.cli.output import EXIT_REFUSED, console, count, load_settings, print_json, print_table, say
 
 if TYPE_CHECKING:
     from indexing.ingestion import OnProgress, Progress, Summary
-    from indexing.preview import Preview
+    from indexing.intake.preview import Preview
     from indexing.workbench import Workbench
     from recsys_plugin.domain import Problem
 
@@ -66,6 +66,17 @@ def showing_progress() -> Iterator["OnProgress"]:
         yield show
 
 
+@contextmanager
+def workbench_for_a_job() -> Iterator["Workbench"]:
+    from indexing.ingestion import check_broker
+    from indexing.workbench import Workbench
+
+    yield_the_processor()
+    with Workbench(load_settings()) as bench:
+        check_broker(bench)
+        yield bench
+
+
 def follow_job(bench: "Workbench", job_id: str) -> "Summary":
     from indexing.ingestion import finish_job
 
@@ -112,7 +123,7 @@ def print_summary(summary: "Summary") -> None:
 
 
 def print_preview(preview: "Preview") -> None:
-    from indexing.schedules import in_words
+    from indexing.intake.schedules import in_words
 
     say(f"Dry run: {_contents(preview)}. Nothing was changed.", style="bold")
     say(f"  {count(preview.photos, 'photo')}; {count(preview.failed, 'row')} would fail.")

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from api.cli.output import AsJson, count, load_settings, print_json, say
-from api.cli.progress import follow_job, report_job, yield_the_processor
+from api.cli.output import AsJson, count, print_json, say
+from api.cli.progress import follow_job, report_job, workbench_for_a_job
 
 commands = typer.Typer()
 
@@ -16,11 +16,9 @@ def retag(as_json: AsJson = False) -> None:
 
     No photo is embedded again.
     """
-    from indexing.retagging import queue_retag
-    from indexing.workbench import Workbench
+    from indexing.pipeline.retagging import queue_retag
 
-    yield_the_processor()
-    with Workbench(load_settings()) as bench:
+    with workbench_for_a_job() as bench:
         summary = follow_job(bench, queue_retag(bench))
     done = (
         f"The words of {summary.changed:,} of {count(summary.products, 'product')} now read differently, "
@@ -38,11 +36,9 @@ def reindex(
 
     The API keeps answering, and switches when the new vectors are complete. Run it again to resume.
     """
-    from indexing.reindexing import rebuild_saved_index, start_reindex
-    from indexing.workbench import Workbench
+    from indexing.pipeline.reindexing import rebuild_saved_index, start_reindex
 
-    yield_the_processor()
-    with Workbench(load_settings()) as bench:
+    with workbench_for_a_job() as bench:
         job_id = start_reindex(bench, encoder)
         if job_id is None:
             rebuild_saved_index(bench)

@@ -42,7 +42,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Search by words, by a photo, or by both."""
-    from indexing.locations import read_local
+    from indexing.fetching.locations import read_local
     from recsys_plugin.recommender import Recommender
 
     try:

@@ -44,7 +44,7 @@ def worker(
 ) -> None:
     """Run Celery tasks from the broker in RECSYS_BROKER_URL, each queue in processes of its own."""
     from api.logs import set_up_logs
-    from indexing.worker import run_worker
+    from indexing.queues.worker import run_worker
 
     set_up_logs()
     counts = {Queue.BULK: processes, Queue.INTERACTIVE: interactive_processes}

@@ -24,8 +24,8 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Pull a feed now and then at intervals, in place of any earlier schedule."""
-    from indexing.orders import Order, parse_column_map
-    from indexing.schedules import schedule_pulls
+    from indexing.intake.orders import Order, parse_column_map
+    from indexing.intake.schedules import schedule_pulls
     from recsys_plugin.catalog.database import Database
 
     reading = {"columns": parse_column_map(columns or []), "image_base": image_base, "encoding": encoding}
@@ -39,8 +39,8 @@ def add(
 @commands.command("list")
 def list_(as_json: AsJson = False) -> None:
     """Every source, with its schedule and its last good feed."""
-    from indexing.schedules import in_words
-    from indexing.submission import name_of
+    from indexing.intake.schedules import in_words
+    from indexing.intake.submission import name_of
     from recsys_plugin.catalog.database import Database
     from recsys_plugin.catalog.sources import list_sources
 

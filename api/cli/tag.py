@@ -46,7 +46,7 @@ def tag(
 
 
 def tag_photo(model: "PeopleModel", path: Path, drawing: Path | None) -> dict[str, Any]:
-    from indexing.locations import read_local
+    from indexing.fetching.locations import read_local
     from recsys_plugin.vision.drawing import draw_people
     from recsys_plugin.vision.photos import decode_photo
 

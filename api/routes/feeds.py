@@ -12,14 +12,18 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from api.services import Browser, Ingester, Shop, json_reply
-from indexing.orders import Delivery, Order, parse_column_map
-from indexing.submission import queue_feed
+from indexing.intake.orders import Delivery, Order, parse_column_map
+from indexing.intake.submission import queue_feed, retry_failed_photos
 from recsys_plugin.catalog import jobs
+from recsys_plugin.catalog.failures import FailedPhoto, count_failed_photos, list_failed_photos
 from recsys_plugin.catalog.ledger import cancel
 from recsys_plugin.domain import Problem
 from recsys_plugin.errors import InvalidInputError
 
 router = APIRouter(tags=["Feeds and jobs"])
+
+RowLimit = Annotated[int, Query(ge=0, le=10_000, description="How many problem rows to list.")]
+RowOffset = Annotated[int, Query(ge=0, le=10**9)]
 
 _FILE = {"type": "string", "format": "binary"}
 _FEED_BODY = {
@@ -112,8 +116,8 @@ def get_job(
     job_id: str,
     _: Browser,
     shop: Shop,
-    limit: Annotated[int, Query(ge=0, le=10_000, description="Of problem rows.")] = 100,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    limit: RowLimit = 100,
+    offset: RowOffset = 0,
 ) -> Response:
     """A job is `done` when its photos, people tags and refit are stored. Bad rows do not fail it."""
     with shop.bench.database.read() as connection:
@@ -126,3 +130,22 @@ def cancel_job(job_id: str, _: Ingester, shop: Shop) -> Response:
     with shop.bench.database.write() as connection:
         cancel(connection, job_id)
         return _job_reply(jobs.get_job(connection, job_id), [])
+
+
+@dataclass(frozen=True, slots=True)
+class FailedPhotos:
+    total: int
+    photos: list[FailedPhoto]
+
+
+@router.get("/photos/failed", response_model=FailedPhotos)
+def failed_photos(_: Ingester, shop: Shop, limit: RowLimit = 100, offset: RowOffset = 0) -> Response:
+    """The photos that could not be had, with their products and causes."""
+    with shop.bench.database.read() as connection:
+        return json_reply(FailedPhotos(count_failed_photos(connection), list_failed_photos(connection, limit, offset)))
+
+
+@router.post("/photos/retry", status_code=202, response_model=Accepted)
+def retry_photos(_: Ingester, shop: Shop) -> Response:
+    """Fetch every failed photo again, also those that were set aside."""
+    return accepted(retry_failed_photos(shop.bench))

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from api.routes import examples
 from api.routes.feeds import Accepted, accepted
 from api.services import Browser, Ingester, Shop, json_reply
-from indexing.orders import Delivery, Order
-from indexing.submission import delete_product, patch_product, submit_products
+from indexing.intake.orders import Delivery, Order
+from indexing.intake.submission import delete_product, patch_product, submit_products
 from recsys_plugin.catalog.overrides import Override
 from recsys_plugin.catalog.styles import PhotoState
 from recsys_plugin.domain import Product, Sighting

@@ -12,8 +12,8 @@ from recsys_plugin.domain import Evidence, Floats, Ints
 from recsys_plugin.evaluation.labels import age_sides, gender_sides, male_chances, young_chances
 from recsys_plugin.search.block import Block
 from recsys_plugin.search.examples import examples_of
-from recsys_plugin.search.vectors import gather, similarities
 from recsys_plugin.search.segment import Segment
+from recsys_plugin.search.vectors import gather, similarities
 
 SURE = 0.95
 _SUSPECTS = 600  # for age, and again for gender

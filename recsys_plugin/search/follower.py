@@ -35,7 +35,12 @@ class Follower(Generic[T]):
         self._lock = threading.RLock()
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
-        self.caught_up_at = 0.0
+        self.caught_up_at = time.time()
+
+    @property
+    def lag_seconds(self) -> float:
+        """How old the newest change that lists may lack can be."""
+        return time.time() - self.caught_up_at
 
     @property
     def is_ready(self) -> bool:
@@ -73,6 +78,12 @@ class Follower(Generic[T]):
         if self._thread:
             self._thread.join()
 
+    def _next_base(self) -> View:
+        view = rebase(self._database, self._folder, self._view)
+        with self._database.read() as connection:  # fills the base's caches here, where no change waits for it
+            self._prepare(connection, shop_state(connection), view, self._current)
+        return view
+
     def _follow(self) -> None:
         building: Future[View] | None = None
         failing = False
@@ -81,7 +92,7 @@ class Follower(Generic[T]):
             try:
                 built, building = (building, None) if building and building.done() else (None, building)
                 if self.catch_up(built.result() if built else None) and building is None:
-                    building = builder.submit(rebase, self._database, self._folder, self._view)
+                    building = builder.submit(self._next_base)
                 failing = False
             except Exception as error:
                 if not failing:

@@ -9,6 +9,7 @@ from PIL import Image, ImageChops, ImageOps
 from recsys_plugin.domain import AGE_BANDS, Box, Floats, Person, age_band_of
 from recsys_plugin.vision.detections import Detection, Detector, clamp, top_of
 from recsys_plugin.vision.encoder import Encoder
+from recsys_plugin.vision.framing import FRAMINGS
 from recsys_plugin.vision.lazy import Lazy
 
 _AGES = (1, 2, 4, 6, 8, 10, 12, 14, 16, 19, 22, 26, 30, 35, 40, 50, 60, 70, 80)
@@ -73,6 +74,7 @@ _GOODS = (
     "a product photo of an electronic device",
 )
 
+_DEFAULT_CROPS = 3
 _CLIP_SCALE = 100  # from cosines to logits, as CLIP was trained
 
 # Least `presence`, in logits.
@@ -97,12 +99,13 @@ class _Prompts:
 class ClipEstimator:
     """Compares a crop's vector with those of sentences such as "a photo of a 6 year old girl"."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, crops: int | None = None) -> None:
+        self._crops = crops or _DEFAULT_CROPS
         self._encoder = encoder
         self._prompts = Lazy(self._embed_prompts)
 
     def estimate(self, photo: Image.Image, subject: Detection, others: Sequence[Detection]) -> Person | None:
-        vectors = self.embed(_crops(photo, subject.body) if subject.body else [photo])
+        vectors = self.embed(_crops(photo, subject.body)[: self._crops])
         if self.presence(vectors[0]) < _HAS_A_HEAD:  # DETR takes many an empty garment for a person
             return None
         (person,) = self.read_vectors(_unit(vectors.mean(axis=0, keepdims=True)))
@@ -168,12 +171,29 @@ class ScreenedDetector:
         return self.detector.detect(photo)
 
 
-def _crops(photo: Image.Image, body: Box) -> list[Image.Image]:
-    """Head and shoulders, a mirrored closer look at the head, and the whole body."""
+@dataclass(frozen=True, slots=True)
+class WornOnly:
+    """Drops the empty garments that DETR takes for people, for an estimator that cannot tell them itself."""
+
+    detector: Detector
+    clip: ClipEstimator
+
+    def detect(self, photo: Image.Image, vector: Floats | None = None) -> list[Detection]:
+        everyone = self.detector.detect(photo, vector)
+        tops = [photo.crop(found.body and top_of(found.body)) for found in everyone]
+        presences = map(self.clip.presence, self.clip.embed(tops)) if tops else ()
+        return [found for found, presence in zip(everyone, presences, strict=True) if presence >= _HAS_A_HEAD]
+
+
+def _crops(photo: Image.Image, body: Box | None) -> list[Image.Image]:
+    """Head and shoulders, a mirrored closer look at the head, and the whole body; then each the other way round."""
+    if body is None:
+        return [framing.of(photo) for framing in FRAMINGS]
     bust = photo.crop(top_of(body))
     margin = bust.width * 3 // 20
     head = bust.crop((margin, margin // 2, bust.width - margin, bust.height - margin * 3 // 2))
-    return [bust, ImageOps.mirror(head), photo.crop(body)]
+    crops = [bust, ImageOps.mirror(head), photo.crop(body)]
+    return crops + [ImageOps.mirror(crop) for crop in crops]
 
 
 def _cut_out(photo: Image.Image) -> Box | None:

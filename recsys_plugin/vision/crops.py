@@ -8,17 +8,31 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from recsys_plugin.domain import Box, Floats
-from recsys_plugin.vision.detections import Detection, clamp
+from recsys_plugin.vision.detections import Detection, clamp, top_of
 
 Pixels: TypeAlias = NDArray[np.uint8]
 """RGB, of shape (height, width, 3)."""
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
 _IMAGENET_STD = np.array([0.229, 0.224, 0.225])
+_NORMALISED_LEVELS = ((np.arange(256)[:, None] / 255 - _IMAGENET_MEAN) / _IMAGENET_STD).T.astype(np.float32, order="C")
 
 _MIN_BODY_PIXELS = 50
 _MIN_VISIBLE_SHARE = 0.4
 _EDGE_SHARE = 0.3
+
+
+def person_crops(
+    photo: Image.Image, subject: Detection, others: Sequence[Detection], *, with_body: bool, face_margin: float = 0
+) -> list[Pixels | None]:
+    """The face, then the body if asked for. With no box for the face, a face-only network gets the top of the body."""
+    face = subject.face
+    if face:
+        across, down = face_margin * (face[2] - face[0]), face_margin * (face[3] - face[1])
+        face = clamp((face[0] - across, face[1] - down, face[2] + across, face[3] + down), photo.size)
+    if not with_body:
+        return [crop(photo, face or (subject.body and top_of(subject.body)))]
+    return [crop(photo, face) if face or not subject.body else None, body_crop(photo, subject, others)]
 
 
 def crop(photo: Image.Image, box: Box | None) -> Pixels:
@@ -59,7 +73,7 @@ def network_input(pixels: Pixels | None, side: int) -> Floats:
 
 def normalised(pixels: Pixels) -> Floats:
     """ImageNet's normalisation, with the channels first."""
-    return np.asarray((pixels / 255 - _IMAGENET_MEAN) / _IMAGENET_STD, np.float32).transpose(2, 0, 1)
+    return np.stack([levels.take(pixels[..., channel]) for channel, levels in enumerate(_NORMALISED_LEVELS)])
 
 
 def _black_out(pixels: Pixels, cut_from: Box, box: Box, edge_share: float) -> None:

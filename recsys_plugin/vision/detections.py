@@ -32,6 +32,13 @@ class Estimator(Protocol):
         """Cut the crops that this estimator needs and read them. None when they show too little of a person."""
 
 
+class WholePhoto:
+    """The detector for photos that are already cropped to one person."""
+
+    def detect(self, photo: Image.Image, vector: Floats | None = None) -> list[Detection]:
+        return [Detection()]
+
+
 def pair(bodies: Sequence[Box], faces: Sequence[Box]) -> list[Detection]:
     """Give each face to the body that it fits best. A face or a body alone is still a person."""
     from scipy.optimize import linear_sum_assignment

@@ -11,9 +11,10 @@ from PIL import Image
 
 from recsys_plugin.domain import BAND_STARTS_YEARS, Floats, Person
 from recsys_plugin.errors import InvalidInputError
-from recsys_plugin.vision.crops import body_crop, crop, network_input
-from recsys_plugin.vision.detections import Detection, top_of
+from recsys_plugin.vision.crops import Pixels, network_input, person_crops
+from recsys_plugin.vision.detections import Detection
 from recsys_plugin.vision.device import torch_device
+from recsys_plugin.vision.framing import FRAMINGS, Framing
 from recsys_plugin.vision.lazy import Lazy
 
 if TYPE_CHECKING:
@@ -59,19 +60,20 @@ class Checkpoint:
 class MivoloEstimator:
     """Reads age and gender from a face crop, a body crop or both."""
 
-    def __init__(self, path: Path, device: str) -> None:
+    def __init__(self, path: Path, device: str, crops: int | None = None) -> None:
+        self._framings = FRAMINGS[: crops or 1]
         self._checkpoint = Lazy(lambda: load_checkpoint(path, device))
 
     def estimate(self, photo: Image.Image, subject: Detection, others: Sequence[Detection]) -> Person | None:
         checkpoint = self._checkpoint.get()
-        if checkpoint.with_body:
-            crops = [crop(photo, subject.face) if subject.face else None, body_crop(photo, subject, others)]
-        else:
-            crops = [crop(photo, subject.face or (subject.body and top_of(subject.body)))]
+        crops = person_crops(photo, subject, others, with_body=checkpoint.with_body)
         if all(pixels is None for pixels in crops):
             return None
-        inputs = np.concatenate([network_input(pixels, checkpoint.side) for pixels in crops])
-        *gender_logits, raw_age = checkpoint.outputs(inputs[None])[0].tolist()
+        inputs = [
+            np.concatenate([network_input(_framed(pixels, framing), checkpoint.side) for pixels in crops])
+            for framing in self._framings
+        ]
+        *gender_logits, raw_age = checkpoint.outputs(np.stack(inputs)).mean(axis=0).tolist()
         male, female = gender_logits or (0.0, 0.0)
         years = max(0.0, raw_age * checkpoint.age_range_years + checkpoint.mean_age_years)
         return Person(
@@ -84,18 +86,28 @@ class MivoloEstimator:
 
 
 def load_checkpoint(path: Path, device: str) -> Checkpoint:
-    """Load v2's `.safetensors` or an older `.pth.tar`. Neither can run code."""
-    from safetensors import SafetensorError
-
+    """Ready for reading, on that device."""
     from recsys_plugin.vision.mivolo_speed import speed_up
 
+    checkpoint = read_checkpoint(path)
+    return replace(checkpoint, network=speed_up(checkpoint.network, torch_device(device)))
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    """Read v2's `.safetensors` or an older `.pth.tar`, still trainable. Neither can run code."""
+    from safetensors import SafetensorError
+
     try:
-        checkpoint = _restore(*_read(path))
+        return _restore(*_read(path))
     except (SafetensorError, pickle.UnpicklingError, OSError, EOFError, LookupError, RuntimeError, TypeError) as error:
         raise InvalidInputError(
-            f"{path} is damaged or not a MiVOLO checkpoint. Use v2's .safetensors file or a .pth.tar from its authors."
+            f"{path} is damaged or not a MiVOLO checkpoint. "
+            "Use a file from `recsys-plugin train`, v2's .safetensors file or a .pth.tar from its authors."
         ) from error
-    return replace(checkpoint, network=speed_up(checkpoint.network, torch_device(device)))
+
+
+def _framed(pixels: Pixels | None, framing: Framing) -> Pixels | None:
+    return None if pixels is None else np.asarray(framing.of(Image.fromarray(pixels)))
 
 
 def _read(path: Path) -> tuple[dict[str, "torch.Tensor"], Mapping[str, Any]]:

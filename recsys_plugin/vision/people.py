@@ -10,11 +10,12 @@ from PIL import Image
 from recsys_plugin.domain import Box, Floats, Person
 from recsys_plugin.errors import InvalidInputError, ModelUnavailableError
 from recsys_plugin.settings import Settings
-from recsys_plugin.vision.clip_people import ClipEstimator, ScreenedDetector
+from recsys_plugin.vision.clip_people import ClipEstimator, ScreenedDetector, WornOnly
 from recsys_plugin.vision.detections import Detection, Detector, Estimator, area, clamp, iou, share_inside
 from recsys_plugin.vision.detr import DetrDetector
 from recsys_plugin.vision.encoder import Encoder
 from recsys_plugin.vision.mivolo import MivoloEstimator
+from recsys_plugin.vision.trained import TrainedEstimator, read_description
 from recsys_plugin.vision.weights import DETR, MIVOLO_V2, YOLO_PERSON_FACE, Weights, fetch, sha256_of
 from recsys_plugin.vision.yolo import CATALOG_PIXELS, FULL_PIXELS, YoloDetector, ultralytics_is_installed
 
@@ -72,8 +73,7 @@ class PeopleModel:
         return replace(closer[0], box=inside, face_box=None) if closer else None
 
     def _read_by_prominence(self, photo: Image.Image, vector: Floats | None = None) -> list[Person]:
-        everyone = self.detector.detect(photo, vector)
-        everyone.sort(key=lambda found: -_prominence(found.box, found.face, photo.size))
+        everyone = by_prominence(self.detector.detect(photo, vector), photo.size)
         return [person for subject in everyone[:MAX_PEOPLE] if (person := self._estimate(photo, subject, everyone))]
 
     def _estimate(self, photo: Image.Image, subject: Detection, everyone: Sequence[Detection]) -> Person | None:
@@ -89,50 +89,84 @@ def load_people_model(settings: Settings, encoder: Encoder, *, for_catalog: bool
     """The model that `RECSYS_PEOPLE_MODEL` asks for. Fetches and checks MiVOLO's files; networks load on first use."""
     if settings.people_model == "clip":
         return _clip_model(settings, encoder)
+    if own := _own_checkpoint(settings):
+        return _own_model(own, settings, encoder, for_catalog)
     try:
-        return _mivolo_model(settings, CATALOG_PIXELS if for_catalog else FULL_PIXELS)
+        return _published_model(settings, for_catalog)
     except ModelUnavailableError as error:
         if settings.people_model != "auto" or settings.weights_folder:
             raise
         return replace(_clip_model(settings, encoder), notice=f"Using the clip people model, not MiVOLO. {error}")
 
 
+def load_detector(settings: Settings, encoder: Encoder, *, for_catalog: bool = False) -> Detector:
+    """The detector for a shop's own checkpoint: YOLO, or DETR where that cannot be had."""
+    try:
+        _check_yolo_can_run(settings)
+        return _yolo_detector(settings, for_catalog)
+    except ModelUnavailableError:
+        if settings.weights_folder:
+            raise
+    clip = ClipEstimator(encoder)
+    return WornOnly(ScreenedDetector(DetrDetector(settings.device), clip), clip)
+
+
+def by_prominence(everyone: Sequence[Detection], photo_size: tuple[int, int]) -> list[Detection]:
+    """The large and central first."""
+    return sorted(everyone, key=lambda found: -_prominence(found.box, found.face, photo_size))
+
+
 def people_model_weights(settings: Settings) -> list[Weights]:
-    """The hub's files that reading a photo needs, cached or not. Under `auto` it may ask the hub what can be had."""
+    """The hub's files that reading a photo needs, cached or not. It may ask the hub what can be had."""
     if settings.people_model == "clip":
         return [DETR]
     if settings.weights_folder:
         return []
     needed = [YOLO_PERSON_FACE] if _own_checkpoint(settings) else [MIVOLO_V2, YOLO_PERSON_FACE]
-    if settings.people_model == "auto" and not (ultralytics_is_installed() and all(map(Weights.is_available, needed))):
+    if settings.people_model != "mivolo" and not (
+        ultralytics_is_installed() and all(map(Weights.is_available, needed))
+    ):
         return [DETR]
     return needed
 
 
 def _clip_model(settings: Settings, encoder: Encoder) -> PeopleModel:
-    clip = ClipEstimator(encoder)
+    clip = ClipEstimator(encoder, settings.people_crops)
     return PeopleModel("clip", ScreenedDetector(DetrDetector(settings.device), clip), clip)
 
 
-def _mivolo_model(settings: Settings, detector_pixels: int) -> PeopleModel:
-    own, folder = _own_checkpoint(settings), settings.weights_folder
-    if folder and not folder.is_dir():
-        raise InvalidInputError(f"RECSYS_WEIGHTS_FOLDER is {folder}, which is not a folder.")
-    if not ultralytics_is_installed():
-        raise ModelUnavailableError(
-            "MiVOLO's detector needs ultralytics. Install ultralytics-opencv-headless, or set RECSYS_PEOPLE_MODEL=clip."
-        )
+def _own_model(path: Path, settings: Settings, encoder: Encoder, for_catalog: bool) -> PeopleModel:
+    estimator: Estimator
+    if description := read_description(path):
+        estimator = TrainedEstimator(path, description, encoder, settings.device, settings.people_crops)
+    else:
+        estimator = MivoloEstimator(path, settings.device, settings.people_crops)
+    detector = load_detector(settings, encoder, for_catalog=for_catalog)
+    name = f"{description.recipe if description else 'mivolo'}-{sha256_of(path)[:12]}"
+    return PeopleModel(name if isinstance(detector, YoloDetector) else f"{name}+detr", detector, estimator)
+
+
+def _published_model(settings: Settings, for_catalog: bool) -> PeopleModel:
+    _check_yolo_can_run(settings)
     try:
-        estimator = MivoloEstimator(own or fetch(MIVOLO_V2, folder), settings.device)
-        detector = _yolo_detector(settings, detector_pixels)
+        estimator = MivoloEstimator(fetch(MIVOLO_V2, settings.weights_folder), settings.device, settings.people_crops)
+        return PeopleModel("mivolo", _yolo_detector(settings, for_catalog), estimator)
     except ModelUnavailableError as error:
         raise ModelUnavailableError(
             f"{error} Put the weights in a folder and set RECSYS_WEIGHTS_FOLDER, or set RECSYS_PEOPLE_MODEL=clip."
         ) from error
-    return PeopleModel(f"mivolo-{sha256_of(own)[:12]}" if own else "mivolo", detector, estimator)
 
 
-def _yolo_detector(settings: Settings, pixels: int) -> YoloDetector:
+def _check_yolo_can_run(settings: Settings) -> None:
+    if settings.weights_folder and not settings.weights_folder.is_dir():
+        raise InvalidInputError(f"RECSYS_WEIGHTS_FOLDER is {settings.weights_folder}, which is not a folder.")
+    if not ultralytics_is_installed():
+        raise ModelUnavailableError(
+            "MiVOLO's detector needs ultralytics. Install ultralytics-opencv-headless, or set RECSYS_PEOPLE_MODEL=clip."
+        )
+
+
+def _yolo_detector(settings: Settings, for_catalog: bool) -> YoloDetector:
     folder = settings.weights_folder
     own = folder / OWN_DETECTOR_FILE if folder and (folder / OWN_DETECTOR_FILE).is_file() else None
     return YoloDetector(
@@ -140,7 +174,7 @@ def _yolo_detector(settings: Settings, pixels: int) -> YoloDetector:
         verified=own is None,
         config_folder=settings.home / "ultralytics",
         device=settings.device,
-        pixels=pixels,
+        pixels=CATALOG_PIXELS if for_catalog else FULL_PIXELS,
     )
 
 

@@ -75,6 +75,19 @@ def test_products_sent_over_http_cannot_name_local_files_or_unlisted_private_hos
     assert (shop.encoder.embedded, file_server.requests) == (0, {})
 
 
+def test_failed_photos_can_be_listed_and_retried(client, file_server):
+    url = file_server.put("late.png", b"")
+    finished_job(
+        client, client.post("/v1/products", json={"products": [{"id": "d", "age_group": "kids", "image_link": url}]})
+    )
+    assert client.get("/v1/photos/failed").json()["total"] == 1
+
+    file_server.put("late.png", photo(1))
+
+    assert finished_job(client, client.post("/v1/photos/retry"))["failed"] == 0
+    assert becomes(client, {"b", "d"})
+
+
 def test_an_upload_that_is_no_feed_is_refused_at_once(client):
     reply = client.post("/v1/feeds", files={"file": b"<!doctype html><p>Sign in"})
 

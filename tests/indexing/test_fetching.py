@@ -15,8 +15,8 @@ from ipaddress import ip_address
 
 import pytest
 
-from indexing.connections import is_public
-from indexing.fetching import Fetcher, FetchError, FetchLimits, Validators
+from indexing.fetching.connections import is_public
+from indexing.fetching.fetcher import Fetcher, FetchError, FetchLimits, Validators
 from recsys_plugin.errors import InvalidInputError
 
 LOOPBACK = "127.0.0.1"
@@ -164,7 +164,7 @@ def test_a_listed_port_admits_no_other_even_by_redirect_or_proxy(server, monkeyp
 
 
 def test_the_checked_address_is_the_one_connected_to(server, monkeypatch):
-    monkeypatch.setattr("indexing.connections.is_public", lambda address: str(address) == LOOPBACK)
+    monkeypatch.setattr("indexing.fetching.connections.is_public", lambda address: str(address) == LOOPBACK)
     answers = iter([[LOOPBACK], [LOOPBACK, "127.0.0.2"]])
     with Fetcher([], lambda *_: next(answers)) as fetcher:
         assert fetcher.get(server.url, max_bytes=9).data == b"photo"

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from indexing.override_sheet import Imported, all_overrides, import_overrides
+from indexing.sheets.overrides import Imported, all_overrides, import_overrides
 from recsys_plugin.errors import InvalidInputError
 
 ROWS = [

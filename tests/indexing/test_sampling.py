@@ -1,7 +1,7 @@
 import tracemalloc
 
 from indexing.feeds.entries import Entry
-from indexing.sampling import sample_entries
+from indexing.intake.sampling import sample_entries
 from recsys_plugin.domain import Problem, Product
 
 

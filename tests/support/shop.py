@@ -16,8 +16,8 @@ import uvicorn
 
 from api.app import create_app
 from indexing import ingest
-from indexing.dispatch import Dispatcher
-from indexing.runners import InlineRunner
+from indexing.queues.dispatch import Dispatcher
+from indexing.queues.runners import InlineRunner
 from indexing.workbench import Workbench
 from recsys_plugin import Recommender, Settings
 from recsys_plugin.keys import create_key

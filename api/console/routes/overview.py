@@ -8,8 +8,8 @@ from starlette.concurrency import run_in_threadpool
 from api.console.pages import SignedIn, console_router, parsed, render, url
 from api.routes.feeds import uploaded_file
 from api.services import Shop, json_reply, require
-from indexing.orders import Order
-from indexing.submission import queue_feed
+from indexing.intake.orders import Order
+from indexing.intake.submission import queue_feed
 from recsys_plugin.catalog import jobs
 from recsys_plugin.catalog.changes import shop_state
 from recsys_plugin.evaluation.coverage import coverage

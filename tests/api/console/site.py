@@ -8,7 +8,7 @@ import httpx2
 from recsys_plugin.keys import Scope
 from recsys_plugin.rules.store import delete_rule, list_rules
 from recsys_plugin.vision.models import Models
-from tests.shoppers.scenes import painted_model
+from tests.api.shoppers.scenes import painted_model
 from tests.support.fake_encoder import photo
 from tests.support.servers import wait_until
 from tests.support.shop import Shop

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from api.console.pages import url
 from tests.api.console.site import MARKUP, ODD_ID, card_ids
 from tests.api.console.test_rule_form import RULES
-from tests.shoppers.scenes import GIRL, MAN, scene
+from tests.api.shoppers.scenes import GIRL, MAN, scene
 from tests.support.fake_encoder import photo
 
 DROP = """bytes => {

@@ -5,18 +5,13 @@ import time
 import pytest
 from sqlalchemy import update
 
-from indexing.dispatch import dispatch
-from indexing.orders import Order
-from indexing.runners import InlineRunner
-from indexing.submission import queue_feed
+from indexing.intake.orders import Order
+from indexing.intake.submission import queue_feed
+from indexing.queues.dispatch import dispatch
+from indexing.queues.runners import InlineRunner
 from recsys_plugin.catalog import tables
 from tests.indexing.pipeline.stock import live_ids, read, rows, served
 from tests.support.servers import free_port
-
-
-@pytest.fixture
-def shop(make_shop):
-    return make_shop(device="cpu")
 
 
 def work_off(shop):
@@ -101,7 +96,6 @@ def test_a_source_is_pulled_on_its_schedule_and_its_secrets_never_show(shop_on_e
 
     file_server.files.clear()
     make_due()
-    shop.values["device"] = "cpu"
     status, job_id = command(shop, "status", "--json"), command(shop, "jobs", "list", "--json").json[0]["id"]
     assert (status.status, "404" in faults(status)["source outlet"]["detail"]) == (1, True)
     for arguments in (["sources", "list"], ["jobs", "list"], ["jobs", "show", job_id], ["status"]):
@@ -139,7 +133,6 @@ def test_a_queued_job_is_shown_and_cancelled(shop, command, file_server):
 
 def test_failed_photos_are_listed_warned_of_and_retried(shop_on_each_database, command, file_server):
     shop, feed = shop_on_each_database, served(file_server, 3)
-    shop.values["device"] = "cpu"
     missing = file_server.files.pop("/p1")
     shop.ingest(feed)
 
@@ -169,7 +162,7 @@ def test_status_names_each_fault_with_its_fix(make_shop, command, redis_server, 
     assert all(check["fix"] for check in faults(result).values())
     assert "secret" not in result.out
 
-    unmanned = make_shop(broker_url=redis_server.url, device="cpu")
+    unmanned = make_shop(broker_url=redis_server.url)
     assert "recsys-plugin worker" in faults(command(unmanned, "status", "--json"))["workers"]["fix"]
     assert command(unmanned, "status", "--worker").status == 1
 

@@ -16,7 +16,7 @@ import pytest
 from PIL import Image
 from sqlalchemy import select
 
-from indexing.tasks import BULK, queue_key
+from indexing.queues.tasks import BULK, queue_key
 from recsys_plugin.catalog import tables
 from recsys_plugin.catalog.leases import live_workers
 from tests.indexing.pipeline.stock import photo_hashes, read, served
@@ -61,11 +61,14 @@ class Cluster:
         self.clean, self.sender = self._shop("clean"), self._shop("sender", **shared)
         self._machines = [self._shop(f"machine-{number}", **shared) for number in range(2)]
         self.workers = [self.start_worker(number) for number in range(2)]
-        self.replicas = list(ThreadPoolExecutor().map(lambda machine: machine.start_server()[1], self._machines))
+        self.replicas = list(ThreadPoolExecutor().map(self._start_replica, self._machines))
         wait_until(self._has_both_workers)
 
     def _shop(self, name, **values):
         return self._stack.enter_context(closing(Shop(self.folder / name, allow_hosts=("127.0.0.1",), **values)))
+
+    def _start_replica(self, machine):
+        return machine.start_server(env=machine.environment | hooks(self.folder))[1]
 
     def _has_both_workers(self):
         with self.sender.bench.database.read() as connection:

@@ -4,8 +4,8 @@ import pytest
 
 from indexing import ingest
 from indexing.ingestion import finish_job
-from indexing.orders import Order
-from indexing.submission import patch_product, queue_feed, retry_failed_photos, submit_products
+from indexing.intake.orders import Order
+from indexing.intake.submission import patch_product, queue_feed, retry_failed_photos, submit_products
 from recsys_plugin.catalog.overrides import set_overrides
 from recsys_plugin.domain import AgeBand
 from recsys_plugin.errors import ModelUnavailableError

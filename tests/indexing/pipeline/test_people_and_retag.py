@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import select, update
 
 from indexing.ingestion import finish_job
-from indexing.retagging import queue_retag
+from indexing.pipeline.retagging import queue_retag
 from recsys_plugin.audience.prompts import prompts_digest
 from recsys_plugin.catalog import tables
 from recsys_plugin.errors import ModelUnavailableError
@@ -108,7 +108,7 @@ def test_retag_applies_new_prompts_to_the_head_and_to_who_is_shown(shop, monkeyp
 
     with monkeypatch.context() as patch:
         patch.setattr(prompts, "prompts_digest", lambda: "an earlier release")
-        patch.setattr("indexing.refitting.prompts_digest", lambda: "an earlier release")
+        patch.setattr("indexing.pipeline.refitting.prompts_digest", lambda: "an earlier release")
         shop.ingest(ROWS)
     with shop.bench.database.write() as connection:
         connection.execute(update(tables.contents).values(shows_person=False, people=None, people_model=None))

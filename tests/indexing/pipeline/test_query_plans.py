@@ -14,7 +14,7 @@ def test_no_statement_for_a_batch_walks_a_large_table(shop, file_server):
     statements = {}
 
     def note(_connection, _cursor, statement, parameters, _context, many):
-        if " IN (?" in statement:
+        if " IN (?" in statement and "FROM jobs" not in statement:
             statements[statement] = parameters[0] if many else parameters
 
     feed = [
@@ -32,11 +32,9 @@ def test_no_statement_for_a_batch_walks_a_large_table(shop, file_server):
     walks = re.compile(rf"SCAN ({LARGE})\b|SEARCH ({LARGE}) .*\((stage|job_id|encoder_id)=\?\)")
     with shop.bench.database.read() as connection:
         steps = [
-            (step.detail, statement[:300])
+            (step.detail, statement)
             for statement, parameters in statements.items()
             for step in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters)
         ]
     assert len(statements) > 30
-    assert [
-        step for step in steps if walks.match(step[0]) and "EXISTS (SELECT * \nFROM job_photos" not in step[1]
-    ] == []
+    assert [step for step in steps if walks.match(step[0])] == []

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select, update
 
-from indexing import reindexing
-from indexing.dispatch import dispatch
 from indexing.ingestion import finish_job
-from indexing.reindexing import rebuild_saved_index, start_reindex
-from indexing.runners import InlineRunner
-from indexing.submission import delete_product
+from indexing.intake.submission import delete_product
+from indexing.pipeline import reindexing
+from indexing.pipeline.reindexing import rebuild_saved_index, start_reindex
+from indexing.queues.dispatch import dispatch
+from indexing.queues.runners import InlineRunner
 from recsys_plugin.catalog import ledger, tables
 from recsys_plugin.errors import ConflictError, ModelUnavailableError
 from tests.indexing.pipeline.stock import read, rows, served

@@ -3,10 +3,11 @@ import io
 
 import pytest
 
-from indexing import ingest, intake
+from indexing import ingest
 from indexing.ingestion import finish_job
-from indexing.orders import Order
-from indexing.submission import queue_feed, read_queued_feed, submit_products
+from indexing.intake import storing
+from indexing.intake.orders import Order
+from indexing.intake.submission import queue_feed, read_queued_feed, submit_products
 from tests.indexing.pipeline.stock import live_ids, rows, served
 
 NINE = [f"p{number}" for number in range(9)]
@@ -65,7 +66,7 @@ def test_a_cut_off_feed_retires_nothing(shop, cut):
 
 def test_a_feed_that_is_still_being_written_retires_nothing(shop, monkeypatch):
     shop.ingest(rows(9))
-    monkeypatch.setattr(intake, "UPSERT_BATCH", 8)
+    monkeypatch.setattr(storing, "UPSERT_BATCH", 8)
 
     def grow(progress):
         if not progress.job.fully_read:

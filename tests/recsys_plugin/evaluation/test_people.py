@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from indexing.people_sheet import read_known_people
+from indexing.sheets.people import read_known_people
 from recsys_plugin.domain import Person
 from recsys_plugin.errors import InvalidInputError
 from recsys_plugin.evaluation.people import AgeError, evaluate_people

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.synthetic import Seeds, product_id, stock_shop, store_products
-from indexing.submission import delete_product
+from indexing.intake.submission import delete_product
 from recsys_plugin import Recommender
 from recsys_plugin.catalog.overrides import set_overrides
 from recsys_plugin.domain import AgeBand, Gender, Strictness

@@ -7,7 +7,7 @@ from pathlib import Path
 
 if folder := os.environ.get("FAULT_FOLDER"):
     sys.path.insert(0, str(Path(__file__).parents[4]))
-    from indexing import broker, tasks
+    from indexing.queues import broker, tasks
     from recsys_plugin.catalog import leases
     from recsys_plugin.vision import models
     from tests.support.fake_encoder import FakeEncoder
@@ -26,6 +26,8 @@ if folder := os.environ.get("FAULT_FOLDER"):
 
     models.ClipEncoder = lambda name, _: FragileEncoder(name if name == "second" else "fake")
     broker.Broker.send = send
+    os.nice = lambda _: 0  # or other tests would starve these
     leases.LEASE_SECONDS, leases._RENEW_SECONDS = 3, 0.5
     if seconds := os.environ.get("FAULT_TIME_LIMIT"):
         object.__setattr__(tasks.EMBED_PHOTOS, "time_limit_seconds", float(seconds))
+    __import__("indexing.queues.acknowledging").acknowledging.free_slots_of_failed_acknowledgements()  # TEMPORARY

@@ -1,0 +1,1 @@
+"""Photos and feeds from the network, behind the address guard."""

@@ -1,0 +1,1 @@
+"""From a feed's entries to products in the catalog."""

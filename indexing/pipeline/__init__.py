@@ -1,0 +1,1 @@
+"""What the bulk tasks do to stored photos: embed, tag people, refit, retag and reindex."""

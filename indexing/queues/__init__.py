@@ -1,0 +1,1 @@
+"""The Celery tasks, and where they run."""

@@ -1,0 +1,1 @@
+"""Reading a shopper's photo or words on the `interactive` queue, without keeping them."""
