@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, delete, exists, func, select, update
+from sqlalchemy import Column, ColumnElement, Connection, delete, exists, func, or_, select, update
 
 from recsys_plugin.catalog import leases, tables
 from recsys_plugin.catalog.changes import forget_changes
@@ -86,23 +86,22 @@ class _Sweep:
         linked = exists().where(product_photos.c.photo_id == photos.c.id)
         used = linked | exists().where(job_photos.c.photo_id == photos.c.id)
         ended = UNINDEXED_STAGE.in_([Stage.DONE, Stage.FAILED])
-        self._mark(ended & (photos.c.sent_at > 0) & used, 0)
-        self._mark(ended & (photos.c.sent_at == 0) & ~used, self._now)
-        long_unused = ended & (photos.c.sent_at > 0) & (photos.c.sent_at < self._now - KEPT_SECONDS) & ~used
+        self._mark(photos.c.unused_since.is_not(None) & used, None)
+        self._mark(ended & photos.c.unused_since.is_(None) & ~used, self._now)
+        long_unused = ended & (photos.c.unused_since < self._now - KEPT_SECONDS) & ~used
         self._delete(photos.c.id, long_unused, only_if=_is_quiet)
 
-        named = exists().where(photos.c.content_hash == contents.c.hash)
-        named |= exists().where(products.c.content_hash == contents.c.hash)
+        named = or_(*(exists().where(table.c.content_hash == contents.c.hash) for table in (photos, products)))
         self._delete(contents.c.hash, ~named, tables.thumbnails.c.hash, tables.vectors.c.hash, only_if=_is_quiet)
 
         owner = carried_files.c.owner_id
         ownerless = ~exists().where(photos.c.id == owner) & owner.not_in(leases.live_leases())
         self._delete(owner, ownerless, only_if=_is_quiet)
 
-    def _mark(self, among: ColumnElement[bool], unused_since: float) -> None:
+    def _mark(self, among: ColumnElement[bool], since: float | None) -> None:
         for photo_ids in key_batches(self._database.read, photos.c.id, among):
             with self._database.write() as connection:
-                connection.execute(update(photos).where(photos.c.id.in_(photo_ids), among).values(sent_at=unused_since))
+                connection.execute(update(photos).where(photos.c.id.in_(photo_ids), among).values(unused_since=since))
 
     def _delete(
         self,

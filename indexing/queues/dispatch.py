@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+from contextlib import ExitStack
 
 from sqlalchemy import Connection
 
@@ -28,6 +29,8 @@ from recsys_plugin.catalog.ledger import Stage
 from recsys_plugin.catalog.sources import due_sources, queue_due_pulls
 from recsys_plugin.catalog.vector_sets import unneeded_encoder_id
 from recsys_plugin.errors import RecsysError
+from recsys_plugin.pruning import periodic_pruning
+from recsys_plugin.recommender.housekeeping import repeating
 
 log = logging.getLogger(__name__)
 
@@ -102,20 +105,23 @@ def _wants_refit(connection: Connection, job_waits: bool) -> bool:
 
 
 class Dispatcher:
-    """Dispatches in a thread until it is stopped, through any outage."""
+    """Dispatches in a thread until it is stopped, through any outage. Another prunes, so that no task waits for it."""
 
     def __init__(self, database: Database, runner: Runner) -> None:
         self._database, self._runner = database, runner
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="dispatcher", daemon=True)
+        self._chores = ExitStack()
 
     def start(self) -> None:
         self._thread.start()
+        self._chores.enter_context(repeating(periodic_pruning(self._database)))
 
     def stop(self) -> None:
         self._stopping.set()
         self._runner.close()
         self._thread.join(10)
+        self._chores.close()
 
     def _run(self) -> None:
         last_error = ""

@@ -144,6 +144,7 @@ def upgrade() -> None:
         sa.Column("content_hash", sa.String(length=32), nullable=True),
         sa.Column("etag", sa.Text(), nullable=True),
         sa.Column("last_modified", sa.Text(), nullable=True),
+        sa.Column("unused_since", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_photos"),
     )
     op.create_index("ix_photos_content_hash", "photos", ["content_hash"])
@@ -196,6 +197,7 @@ def upgrade() -> None:
         sa.Column("people_notice", sa.Text(), nullable=True),
         sa.Column("rules_sequence", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("keys_sequence", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("pruned_sequence", sa.BigInteger(), server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_shop"),
     )
     op.create_table(

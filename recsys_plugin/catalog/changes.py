@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from recsys_plugin.catalog import tables
 from recsys_plugin.catalog.database import put_rows
@@ -22,10 +22,15 @@ class ShopState:
     people_notice: str | None
     rules_sequence: int
     keys_sequence: int
+    pruned_sequence: int
 
     @property
     def refit_is_due(self) -> bool:
         return self.head_id is not None and self.unfitted >= self.refit_after
+
+    def log_continues_from(self, sequence: int) -> bool:
+        """Whether the log holds every change since `sequence`. If not, whoever stopped there has to start again."""
+        return self.pruned_sequence <= sequence <= self.sequence
 
 
 _STATE = select(*(tables.shop.c[column.name] for column in fields(ShopState)))
@@ -50,6 +55,14 @@ def log_changes(connection: Connection, style_ids: Iterable[str], *, lessons: in
     put_rows(connection, tables.changes, [{"style_id": style_id, "sequence": sequence} for style_id in changed])
     if lessons:
         connection.execute(update(tables.shop).values(unfitted=tables.shop.c.unfitted + lessons))
+
+
+def forget_changes(connection: Connection, among: ColumnElement[bool]) -> int:
+    """Delete rows of the log, and give their number."""
+    sequences = connection.scalars(delete(tables.changes).where(among).returning(tables.changes.c.sequence)).all()
+    newest = max(sequences, default=0)
+    connection.execute(update(tables.shop).where(tables.shop.c.pruned_sequence < newest).values(pruned_sequence=newest))
+    return len(sequences)
 
 
 def styles_changed_since(connection: Connection, sequence: int) -> list[str]:

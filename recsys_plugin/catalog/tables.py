@@ -33,6 +33,7 @@ shop = Table(
     Column("people_notice", Text),
     Column("rules_sequence", BigInteger, nullable=False, server_default="0"),
     Column("keys_sequence", BigInteger, nullable=False, server_default="0"),
+    Column("pruned_sequence", BigInteger, nullable=False, server_default="0"),  # the log is whole only after it
 )
 
 # The change log, compacted: each style's latest change.
@@ -103,6 +104,7 @@ photos = Table(
     Column("content_hash", String(32), index=True),
     Column("etag", Text),
     Column("last_modified", Text),
+    Column("unused_since", Double),
     Index(None, "stage", "priority", "next_try_at"),
 )
 

@@ -57,7 +57,7 @@ class BaseFolder:
             except (OSError, ValueError, TypeError):
                 continue
             is_ours = (saved.format, saved.catalog_id, saved.encoder_id) == (FORMAT, state.catalog_id, encoder_id)
-            if is_ours and saved.sequence <= state.sequence:
+            if is_ours and state.log_continues_from(saved.sequence):
                 return saved
         return None
 

@@ -27,8 +27,8 @@ def wants_new_base(view: View, state: ShopState) -> bool:
 
 
 def continues(view: View, state: ShopState) -> bool:
-    """False when the database is another one, or has gone back in time."""
-    return view.catalog_id == state.catalog_id and view.sequence <= state.sequence
+    """False when the database is another one, has gone back in time, or has pruned changes that the view lacks."""
+    return view.catalog_id == state.catalog_id and state.log_continues_from(view.sequence)
 
 
 def advance(connection: Connection, view: View, state: ShopState) -> View:
