@@ -116,6 +116,8 @@ class FileServer:
                 self.end_headers()
                 self.wfile.write(body)
 
+            do_HEAD = do_GET  # noqa: N815
+
             def log_message(self, *_):
                 pass
 
