@@ -3,14 +3,16 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 
 from api.console import add_console
 from api.gate import Gate
+from api.observer import Observer
 from api.problems import answer_errors_as_problems, documented_problems
-from api.routes import audiences, feeds, health, lists, products, review, rules, search, shoppers
+from api.routes import audiences, feeds, health, lists, metrics, products, review, rules, search, shoppers
 from api.services import Services
 from recsys_plugin.settings import Settings
 from recsys_plugin.vision.models import Models
@@ -28,9 +30,14 @@ class _Api(FastAPI):
         return schema
 
 
-def create_app(settings: Settings | None = None, models: Models | None = None) -> FastAPI:
-    """The API alone. `api.server.serve` also hands out the tasks that its writes leave."""
-    services = Services.of(settings or Settings.load(), models)
+def create_app(
+    settings: Settings | None = None, models: Models | None = None, metrics_folder: Path | None = None
+) -> FastAPI:
+    """The API alone. `api.server.serve` also hands out the tasks that its writes leave.
+
+    Processes that are given the same `metrics_folder` report their counts as one.
+    """
+    services = Services.of(settings or Settings.load(), models, metrics_folder)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -50,7 +57,9 @@ def create_app(settings: Settings | None = None, models: Models | None = None) -
     for module in _ROUTERS:
         app.include_router(module.router, prefix="/v1", responses=documented_problems())
     app.include_router(health.router)
+    app.include_router(metrics.router)
     add_console(app)
     app.add_middleware(Gate, services)
+    app.add_middleware(Observer, app, services)
     answer_errors_as_problems(app)
     return app

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 from starlette.exceptions import HTTPException
-from starlette.types import Message, Receive
+from starlette.types import Message, Receive, Scope
 
 from indexing.intake.submission import MAX_FEED_BYTES
 from recsys_plugin.vision.photos import MAX_PHOTO_BYTES
@@ -32,7 +32,7 @@ class BodyLimit:
 
 
 JSON_BODY = BodyLimit(4 * 2**20, 250_000)
-IDS_BODY = BodyLimit(4 * 2**20, 20_000)  # anyone who has read a storefront's page can send one
+IDS_BODY = BodyLimit(4 * 2**20, 20_000)
 PRODUCTS_BODY = BodyLimit(32 * 2**20, 1_000_000)
 FORM_BODY = BodyLimit(4 * 2**20)
 PHOTO_BODY = BodyLimit(MAX_PHOTO_BYTES + _FORM_BYTES)
@@ -48,7 +48,10 @@ _POSTED = {
 }
 
 
-def body_limit(method: str, path: str) -> BodyLimit:
+def body_limit(method: str, path: str, *, is_public: bool) -> BodyLimit:
+    """JSON is parsed before a route looks at the key's scope, so a public key never gets a larger limit for it."""
+    if is_public:
+        return PHOTO_BODY if path == "/v1/search/photo" else IDS_BODY
     if method == "POST":
         if path in _POSTED:
             return _POSTED[path]
@@ -100,16 +103,21 @@ class RateLimit:
         self._counts: dict[tuple[str, str], int] = {}
         self._ends_at = 0.0
 
-    def wait_seconds(self, key_id: str, address: str) -> int:
+    def wait_seconds(self, key_id: str, client: str) -> int:
         """Count a request. Gives 0 if it may go ahead."""
         if not self.most_per_minute:
             return 0
         now = time.monotonic()
         if now >= self._ends_at or len(self._counts) >= MAX_CLIENTS:  # a crowd must lock no newcomer out
             self._counts, self._ends_at = {}, now + _WINDOW_SECONDS
-        client = key_id, _household(address[:64]) if ":" in address else address[:64]
-        self._counts[client] = count = self._counts.get(client, 0) + 1
+        self._counts[key_id, client] = count = self._counts.get((key_id, client), 0) + 1
         return math.ceil(self._ends_at - now) if count > self.most_per_minute else 0
+
+
+def client_of(scope: Scope) -> str:
+    """Whom a rate is counted for. Behind a trusted proxy, uvicorn has put the visitor's address here."""
+    address: str = (scope.get("client") or ("",))[0][:64]
+    return _household(address) if ":" in address else address
 
 
 @lru_cache(4096)

@@ -61,9 +61,9 @@ def answer_errors_as_problems(app: FastAPI) -> None:
     async def refused(_: Request, error: HTTPException) -> Response:
         return problem(error.status_code, error.detail, error.headers)
 
-    @app.exception_handler(Exception)
-    async def unforeseen(_request: Request, _error: Exception) -> Response:
-        return problem(500, "Something went wrong. The server's log has the cause.")
+    @app.exception_handler(OSError)
+    async def full_disk(_: Request, error: OSError) -> Response:
+        return problem_for(errors.as_full_disk(error))
 
 
 def documented_problems() -> dict[int | str, dict[str, Any]]:

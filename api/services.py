@@ -4,13 +4,17 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import orjson
 from anyio import CapacityLimiter
 from fastapi import Depends, Request, Response
 
-from indexing.queues.modes import interactive_line
+from api.metrics.meter import Meter
+from indexing.queues.broker import Broker
+from indexing.queues.modes import interactive_line, watched_broker
+from indexing.queues.tasks import BULK
 from indexing.shoppers.interactive import SEARCH_WAIT_SECONDS, Line, QueuedReader
 from indexing.shoppers.profile_photos import PROFILE_WAIT_SECONDS, ShopperPhotos
 from indexing.shoppers.sealing import delete_old_seals
@@ -31,11 +35,13 @@ class Services:
     bench: Workbench
     recommender: Recommender
     shopper_photos: ShopperPhotos
-    line: Line | None = None  # to the interactive queue
+    meter: Meter
+    line: Line | None  # to the interactive queue
+    broker: Broker | None
     search_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(_WAITING_SEARCHES))
 
     @classmethod
-    def of(cls, settings: Settings, models: Models | None = None) -> Self:
+    def of(cls, settings: Settings, models: Models | None, metrics_folder: Path | None) -> Self:
         """With `models`, photos and words are read in this process. Without, it never loads one."""
         bench = Workbench(settings, models)
         line = None if models else interactive_line(bench)
@@ -44,18 +50,27 @@ class Services:
             return QueuedReader(line, wait_seconds) if line else LocalReader(bench.models)
 
         recommender = Recommender(settings, database=bench.database, reader=reader(SEARCH_WAIT_SECONDS))
-        return cls(bench, recommender, ShopperPhotos(bench, recommender.profiles, reader(PROFILE_WAIT_SECONDS)), line)
+        shopper_photos = ShopperPhotos(bench, recommender.profiles, reader(PROFILE_WAIT_SECONDS))
+        meter = Meter(metrics_folder, lambda: recommender.follower.lag_seconds)
+        return cls(bench, recommender, shopper_photos, meter, line, watched_broker(settings))
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """For as long as requests are served."""
         with self.bench, self.recommender, ExitStack() as stopping:
-            if self.line:
-                stopping.callback(self.line.close)
+            for connection in filter(None, (self.line, self.broker)):
+                stopping.callback(connection.close)
+            stopping.callback(self.meter.save)
             stopping.callback(self.shopper_photos.finish)
             self.recommender.follow()
-            with repeating(partial(delete_old_seals, self.bench.database)):
+            # Each has a thread, as the database can keep one waiting.
+            with repeating(partial(delete_old_seals, self.bench.database)), repeating(self.meter.save):
                 yield
+
+    def check_broker(self) -> None:
+        """As for `ingest`, a broker that is down is reported before a job begins."""
+        if self.broker:
+            self.broker.depth(BULK)
 
     def key_by_digest(self, digest: str) -> Key | None:
         """Comparing digests leaks nothing through timing."""
@@ -93,6 +108,7 @@ Browser = Annotated[Key, Depends(_key_that_may(Permission.READ))]
 Ingester = Annotated[Key, Depends(_key_that_may(Permission.INGEST))]
 Merchandiser = Annotated[Key, Depends(_key_that_may(Permission.MERCHANDISE))]
 ShopperKeeper = Annotated[Key, Depends(_key_that_may(Permission.SHOPPERS))]
+Operator = Annotated[Key, Depends(_key_that_may(Permission.OPERATE))]
 
 
 def json_reply(content: object, status: int = 200) -> Response:

@@ -1,5 +1,6 @@
 """The errors that a user can act on. Each message says what is wrong and how to fix it."""
 
+import errno
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -46,6 +47,13 @@ class ModelUnavailableError(UnavailableError):
 
 class DatabaseUnavailableError(UnavailableError):
     """The database cannot be reached, or its disk is full."""
+
+
+def as_full_disk(error: OSError) -> UnavailableError:
+    """Raises `error` again if it has another cause."""
+    if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        raise error
+    return UnavailableError(f"A disk is full: {error.strerror}. Make room in RECSYS_HOME and TMPDIR, and try again.")
 
 
 def describe_invalid(errors: Iterable[Mapping[str, Any]], limit: int = 5) -> str:

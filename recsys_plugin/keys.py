@@ -25,7 +25,7 @@ class Permission(StrEnum):
     READ = "read"  # products and jobs
     INGEST = "ingest"
     MERCHANDISE = "merchandise"  # rules, overrides and the console
-    OPERATE = "operate"
+    OPERATE = "operate"  # metrics
 
 
 class Scope(StrEnum):
@@ -33,6 +33,7 @@ class Scope(StrEnum):
     SERVER = "server"
     INGEST = "ingest"
     MERCHANDISER = "merchandiser"
+    MONITOR = "monitor"
     ADMIN = "admin"
 
 
@@ -41,6 +42,7 @@ PERMISSIONS = {
     Scope.SERVER: {Permission.LISTS, Permission.EXPLAIN, Permission.SHOPPERS, Permission.READ},
     Scope.INGEST: {Permission.INGEST, Permission.READ},
     Scope.MERCHANDISER: {Permission.LISTS, Permission.EXPLAIN, Permission.READ, Permission.MERCHANDISE},
+    Scope.MONITOR: {Permission.OPERATE},
     Scope.ADMIN: set(Permission),
 }
 

@@ -54,7 +54,7 @@ class Formatter(logging.Formatter):
         return f"{line}{more}\n{fields.get('trace', '')}".rstrip()
 
 
-LOGGING: dict[str, Any] = {
+_LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"ours": {"()": f"{__name__}.Formatter"}},
@@ -65,5 +65,5 @@ LOGGING: dict[str, Any] = {
 
 
 def set_up_logs() -> None:
-    logging.config.dictConfig(LOGGING)
+    logging.config.dictConfig(_LOGGING)
     logging.captureWarnings(True)

@@ -60,9 +60,6 @@ class Settings(BaseSettings):
         PRIVATE_NETWORKS, description="Addresses and networks whose `X-Forwarded-For` is believed, comma-separated."
     )
     log_reads: bool = Field(False, description="Log every request, not only writes and failures.")
-    metrics_folder: Path | None = Field(
-        None, description="Where a server's processes add up their metrics. Unset, `serve` makes a temporary one."
-    )
     device: str = Field("auto", description="Where models run: `auto` (CUDA where there is one), `cpu` or `cuda:N`.")
 
     @classmethod
@@ -74,7 +71,7 @@ class Settings(BaseSettings):
             errors = [{**each, "loc": [f"RECSYS_{each['loc'][0]}".upper()]} for each in error.errors()]
             raise InvalidInputError(describe_invalid(errors)) from None
 
-    @field_validator("home", "weights_folder", "lexicon_folder", "metrics_folder")
+    @field_validator("home", "weights_folder", "lexicon_folder")
     @classmethod
     def _absolute(cls, folder: Path | None) -> Path | None:
         return folder and folder.expanduser().absolute()

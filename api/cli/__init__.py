@@ -23,7 +23,7 @@ from api.cli import (
     tag,
 )
 from api.cli.output import fail
-from recsys_plugin.errors import RecsysError
+from recsys_plugin.errors import RecsysError, as_full_disk
 
 app = typer.Typer(
     help="Similar products that suit the audience. Settings are RECSYS_* variables, or a .env file.",
@@ -59,3 +59,5 @@ def main() -> None:
         app()
     except RecsysError as error:
         fail(error, as_json="--json" in sys.argv)
+    except OSError as error:
+        fail(as_full_disk(error), as_json="--json" in sys.argv)

@@ -18,7 +18,7 @@ commands.add_typer(keys, name="keys")
 @keys.command()
 def create(
     name: Annotated[str, typer.Argument(help="Its holder, whom the history of rules and overrides will name.")],
-    scope: Annotated[str, typer.Option(help="storefront, server, ingest, merchandiser or admin.")],
+    scope: Annotated[str, typer.Option(help="storefront, server, ingest, merchandiser, monitor or admin.")],
     origin: Annotated[
         list[str] | None, typer.Option(help="A site whose pages may use a storefront key; repeat for more.")
     ] = None,

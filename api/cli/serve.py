@@ -43,8 +43,8 @@ def worker(
     interactive_processes: Annotated[int, typer.Option(min=1, help="Likewise for the interactive queue.")] = 1,
 ) -> None:
     """Run Celery tasks from the broker in RECSYS_BROKER_URL, each queue in processes of its own."""
-    from api.logs import set_up_logs
     from indexing.queues.worker import run_worker
+    from recsys_plugin.logs import set_up_logs
 
     set_up_logs()
     counts = {Queue.BULK: processes, Queue.INTERACTIVE: interactive_processes}

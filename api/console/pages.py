@@ -20,7 +20,7 @@ from starlette.requests import ClientDisconnect
 
 from api.console import wording
 from api.console.sessions import COOKIE, Session, read_cookie
-from api.gate import MAX_BODY_BYTES
+from api.limits import FORM_BODY
 from api.problems import problem, status_of
 from api.services import Shop
 from recsys_plugin.errors import ForbiddenError, InvalidInputError, RecsysError, describe_invalid
@@ -129,7 +129,7 @@ def parsed(model: type[_Model], inputs: Mapping[str, str]) -> _Model:
 
 
 async def _posted(request: Request) -> ImmutableMultiDict[str, str]:
-    form = await request.form(max_files=0, max_fields=_MAX_FORM_FIELDS, max_part_size=MAX_BODY_BYTES)
+    form = await request.form(max_files=0, max_fields=_MAX_FORM_FIELDS, max_part_size=FORM_BODY.most_bytes)
     return ImmutableMultiDict([(name, str(value).replace("\r\n", "\n")) for name, value in form.multi_items()])
 
 

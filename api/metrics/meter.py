@@ -1,4 +1,4 @@
-"""Counting in plain dictionaries, which costs a request about a microsecond.
+"""Counting in a plain dictionary, which costs a request next to nothing.
 
 Each process of a server saves its totals to a file of its own. A scrape adds up the files, also those of processes
 that have died, so a counter never falls.
@@ -9,7 +9,7 @@ import threading
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +35,8 @@ class Totals:
 class Meter:
     """Without a `folder`, it knows only its own process."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, index_lag_seconds: Callable[[], float]) -> None:
+        self._index_lag_seconds = index_lag_seconds
         self._file = folder and folder / f"{secrets.token_hex(8)}.json"
         self._counts: defaultdict[Series, float] = defaultdict(float)
         self._counting, self._saving = threading.Lock(), threading.Lock()
@@ -57,11 +58,11 @@ class Meter:
             for dropped in filtered.removed:
                 self._counts["removals", dropped.reason] += 1
 
-    def save(self, index_lag_seconds: float) -> bytes:
+    def save(self) -> bytes:
         with self._saving:
             with self._counting:
                 counts = list(self._counts.items())
-            saved = orjson.dumps({"at": time.time(), "lag": index_lag_seconds, "counts": counts})
+            saved = orjson.dumps({"at": time.time(), "lag": self._index_lag_seconds(), "counts": counts})
             if self._file:
                 with suppress(OSError):  # on a full disk the totals stand still
                     self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -69,9 +70,9 @@ class Meter:
                     draft.replace(self._file)
             return saved
 
-    def totals(self, index_lag_seconds: float) -> Totals:
+    def totals(self) -> Totals:
         """Our own counts come from our file too. Or the next scrape, by another process, could see fewer."""
-        own = self.save(index_lag_seconds)
+        own = self.save()
         return _add_up([path.read_bytes() for path in self._file.parent.glob("*.json")] if self._file else [own])
 
 

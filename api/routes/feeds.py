@@ -11,7 +11,7 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from api.services import Browser, Ingester, Shop, json_reply
+from api.services import Browser, Ingester, Services, Shop, json_reply
 from indexing.intake.orders import Delivery, Order, parse_column_map
 from indexing.intake.submission import queue_feed, retry_failed_photos
 from recsys_plugin.catalog import jobs
@@ -76,7 +76,7 @@ class FeedQuery(Delivery):
 
 
 @asynccontextmanager
-async def uploaded_file(request: Request) -> AsyncIterator[tuple[str, IO[bytes]]]:
+async def _uploaded_file(request: Request) -> AsyncIterator[tuple[str, IO[bytes]]]:
     """The name and content of a form's one file, or of the body itself."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         async with request.form(max_files=1) as form:
@@ -91,6 +91,13 @@ async def uploaded_file(request: Request) -> AsyncIterator[tuple[str, IO[bytes]]
             yield "upload", file
 
 
+async def queue_upload(request: Request, shop: Services, order: Order) -> str:
+    """Leave the request's feed for a worker, and give the job's id."""
+    async with _uploaded_file(request) as (name, file):
+        await run_in_threadpool(shop.check_broker)
+        return await run_in_threadpool(queue_feed, shop.bench, name, file, order)
+
+
 @router.post(
     "/feeds",
     status_code=202,
@@ -100,8 +107,7 @@ async def uploaded_file(request: Request) -> AsyncIterator[tuple[str, IO[bytes]]
 async def upload_feed(request: Request, query: Annotated[FeedQuery, Query()], _: Ingester, shop: Shop) -> Response:
     """Ingest a feed in any format that `ingest` reads. Its photos must be URLs."""
     order = Order.of(**query.model_dump(exclude={"map"}), columns=parse_column_map(query.map))
-    async with uploaded_file(request) as (name, file):
-        return accepted(await run_in_threadpool(queue_feed, shop.bench, name, file, order))
+    return accepted(await queue_upload(request, shop, order))
 
 
 @router.get("/jobs", response_model=dict[str, list[JobReply]])
@@ -148,4 +154,5 @@ def failed_photos(_: Ingester, shop: Shop, limit: RowLimit = 100, offset: RowOff
 @router.post("/photos/retry", status_code=202, response_model=Accepted)
 def retry_photos(_: Ingester, shop: Shop) -> Response:
     """Fetch every failed photo again, also those that were set aside."""
+    shop.check_broker()
     return accepted(retry_failed_photos(shop.bench))

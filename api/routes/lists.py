@@ -59,5 +59,8 @@ async def similar(product_id: str, options: Annotated[ListOptions, Query()], key
     """
     check_options(key, options)
     if options.shopper_id or options.explain:  # SQL, or several searches; a plain list is quicker than a thread hop
-        return json_reply(await run_in_threadpool(shop.recommender.similar, product_id, options))
-    return json_reply(shop.recommender.similar(product_id, options))
+        listing = await run_in_threadpool(shop.recommender.similar, product_id, options)
+    else:
+        listing = shop.recommender.similar(product_id, options)
+    shop.meter.count_list("similar", listing, options.limit)
+    return json_reply(listing)

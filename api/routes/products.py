@@ -50,6 +50,7 @@ def product_reply(details: Details) -> dict[str, object]:
 @router.post("/products", status_code=202, response_model=Accepted)
 def upsert_products(body: Products, delivery: Annotated[Delivery, Query()], _: Ingester, shop: Shop) -> Response:
     """Add or replace products. Their fields are stored at once; the job follows their photos and lists bad rows."""
+    shop.check_broker()
     return accepted(submit_products(shop.bench, body.products, Order(**delivery.model_dump())))
 
 

@@ -81,6 +81,7 @@ async def _search(shop: Services, options: SearchOptions, photo: bytes | None) -
     if not shop.search_threads.available_tokens:
         raise UnavailableError("Too many searches are waiting. Try again in a moment.")
     listing = await to_thread.run_sync(shop.recommender.search, None, photo, options, limiter=shop.search_threads)
+    shop.meter.count_list("search", listing, options.limit)
     return json_reply(listing)
 
 
@@ -125,12 +126,18 @@ async def filter_results(request: Request, body: FilterBody, key: Lister, shop: 
     """
     _check_body(request, key, body)
     if body.shopper_id:  # SQL; without it, filtering is quicker than a thread hop
-        return json_reply(await run_in_threadpool(shop.recommender.filter, body.items, body))
-    return json_reply(shop.recommender.filter(body.items, body))
+        filtered = await run_in_threadpool(shop.recommender.filter, body.items, body)
+    else:
+        filtered = shop.recommender.filter(body.items, body)
+    shop.meter.count_filtered(filtered)
+    return json_reply(filtered)
 
 
 @router.post("/similar", response_model=Batch)
 def similar_to_each(request: Request, body: BatchBody, key: Lister, shop: Shop) -> Response:
     """`similar` for several products at once. Ids that are not in the catalog are listed in `unknown`."""
     _check_body(request, key, body)
-    return json_reply(shop.recommender.similar_to_each(body.ids, body))
+    batch = shop.recommender.similar_to_each(body.ids, body)
+    for listing in batch.lists.values():
+        shop.meter.count_list("similar", listing, body.limit)
+    return json_reply(batch)

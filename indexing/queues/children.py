@@ -14,6 +14,7 @@ from typing import Any
 from indexing.queues.tasks import BULK, Call, celery_app
 from indexing.workbench import Workbench
 from recsys_plugin.errors import RecsysError, UnavailableError
+from recsys_plugin.logs import set_up_logs
 from recsys_plugin.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -90,6 +91,7 @@ def prepare_child(queue: str, when_orphaned: Callable[[], object]) -> None:
 
 
 def _run_tasks(settings: Settings, queue: str, pipe: Connection) -> None:
+    set_up_logs()
     prepare_child(queue, lambda: os._exit(1))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a task gives its photos back

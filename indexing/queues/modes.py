@@ -29,6 +29,11 @@ def interactive_line(bench: Workbench) -> Line:
     return SealedLine(Broker(url), bench.database) if (url := bench.settings.broker_url) else PipeLine(bench.settings)
 
 
+def watched_broker(settings: Settings) -> Broker | None:
+    """For a process that asks how the broker is, if there is one."""
+    return Broker(url) if (url := settings.broker_url) else None
+
+
 def worker_broker_url(settings: Settings) -> str:
     if not settings.broker_url:
         raise InvalidInputError(

@@ -1,6 +1,6 @@
 import pytest
 
-from api.gate import MAX_BODY_BYTES
+from api.limits import JSON_BODY
 from tests.support.fake_encoder import photo
 from tests.support.servers import wait_until
 from tests.support.shop import finished_job
@@ -124,6 +124,6 @@ def test_bulk_overrides_list_unknown_ids_and_refuse_contradictions(client):
 
 @pytest.mark.parametrize("declared", [True, False])
 def test_a_body_past_the_limit_is_refused(client, declared):
-    body = b" " * (MAX_BODY_BYTES + 1)
+    body = b" " * (JSON_BODY.most_bytes + 1)
 
     assert client.put("/v1/products/a/audience", content=body if declared else iter([body])).status_code == 413

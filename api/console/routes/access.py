@@ -8,6 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from api.console.pages import ROOT, Posted, SignedIn, console_router, own_address, redirect, render
 from api.console.sessions import COOKIE, SESSION_SECONDS, SignInThrottle, new_cookie
+from api.limits import client_of
 from api.services import Shop
 from recsys_plugin.keys import Permission, digest_of
 
@@ -22,7 +23,7 @@ def sign_in_page(request: Request, destination: Annotated[str, Query(alias="next
 @router.post("/sign-in")
 async def sign_in(request: Request, form: Posted, shop: Shop) -> Response:
     throttle: SignInThrottle = request.app.state.sign_in_throttle
-    address, destination = request.client.host if request.client else "", form.get("next", "")
+    address, destination = client_of(request.scope), form.get("next", "")
 
     def refuse(status: int, error: str) -> Response:
         return render(request, "sign_in.html", status, destination=destination, error=error)

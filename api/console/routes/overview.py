@@ -3,13 +3,11 @@
 from typing import Annotated
 
 from fastapi import Query, Request, Response
-from starlette.concurrency import run_in_threadpool
 
 from api.console.pages import SignedIn, console_router, parsed, render, url
-from api.routes.feeds import uploaded_file
+from api.routes.feeds import queue_upload
 from api.services import Shop, json_reply, require
 from indexing.intake.orders import Order
-from indexing.intake.submission import queue_feed
 from recsys_plugin.catalog import jobs
 from recsys_plugin.catalog.changes import shop_state
 from recsys_plugin.evaluation.coverage import coverage
@@ -56,6 +54,5 @@ def job(
 async def upload_feed(request: Request, session: SignedIn, shop: Shop) -> Response:
     require(session.key, Permission.INGEST)
     order = parsed(Order, request.query_params)
-    async with uploaded_file(request) as (name, file):
-        job_id = await run_in_threadpool(queue_feed, shop.bench, name, file, order)
+    job_id = await queue_upload(request, shop, order)
     return json_reply({"url": url("/job", id=job_id)}, 202)
