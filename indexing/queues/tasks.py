@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from indexing.workbench import Workbench
+from recsys_plugin.errors import DatabaseUnavailableError
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -81,7 +82,9 @@ def celery_app(broker_url: str | None, workbench: Callable[[], Workbench]) -> "C
         def run(*arguments: Any) -> Any:
             return symbol_by_name(task.function)(workbench(), *arguments)
 
-        app.task(run, name=task.name, time_limit=task.time_limit_seconds, shared=False, typing=False)
+        # An outage needs no traceback from every task: the dispatcher logs it once, and sends the work again.
+        expected = (DatabaseUnavailableError,)
+        app.task(run, name=task.name, time_limit=task.time_limit_seconds, throws=expected, shared=False, typing=False)
 
     for task in TASKS:
         register(task)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from multiprocessing.process import BaseProcess
 
+from indexing.queues.acknowledging import free_slots_of_failed_acknowledgements
 from indexing.queues.children import SPAWN, prepare_child
 from indexing.queues.dispatch import Dispatcher
 from indexing.queues.modes import server_runner, worker_broker_url
@@ -57,6 +58,7 @@ def _consume(settings: Settings, queue: str, processes: int, set_up_logs: Callab
     workbench = cache(lambda: Workbench(settings))
     if queue == INTERACTIVE:
         worker_process_init.connect(lambda **_: warm_up_soon(workbench()), weak=False)
+    free_slots_of_failed_acknowledgements()
     app = celery_app(settings.broker_url, workbench)
     app.set_default()
     app.Worker(
