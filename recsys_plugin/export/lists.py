@@ -1,12 +1,16 @@
 """Every product's similar list, for mail and static pages."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from recsys_plugin.errors import NotFoundError
+import numpy as np
+
+from recsys_plugin.catalog.database import batches
 from recsys_plugin.recommender import ListOptions, Recommender
+from recsys_plugin.recommender.listing import similar_listing
 from recsys_plugin.recommender.results import Audience, Item
+from recsys_plugin.search.bulk import BulkScan, Nearest, has_gpu
+from recsys_plugin.search.view import Place, View
 
 _ITEM_COLUMNS = ("id", "item_group_id", "score", "title", "link", "image_link", "price", "currency")
 LIST_COLUMNS = ("product_id", "position", *_ITEM_COLUMNS)
@@ -21,14 +25,30 @@ class ProductList:
 
 
 def product_lists(recommender: Recommender, options: ListOptions) -> Iterator[ProductList]:
-    """One for each variant, since rules and sizes can give a style's variants different lists."""
-    for segment, dead in recommender.snapshot().view.segments():
-        for variant, row in enumerate(segment.row_of_variant):
+    """One for each variant, since rules and sizes can give a style's variants different lists.
+
+    All come from one moment of the catalog. With faiss-gpu, an exact scan proposes the candidates.
+    """
+    snapshot = recommender.snapshot()
+    view = snapshot.view
+    scan = BulkScan(view.base) if view.base.index and has_gpu() else None
+    for places in batches(_live_variants(view)):
+        for place, nearest in zip(places, _nearest(scan, places), strict=True):
+            product, listing = place.product, similar_listing(view, snapshot.rules, place, options, (), nearest)
+            yield ProductList(product.id, product.item_group_id, listing.audience, listing.items)
+
+
+def _live_variants(view: View) -> Iterator[Place]:
+    for segment, dead in view.segments():
+        for variant, row in enumerate(segment.row_of_variant.tolist()):
             if dead is None or not dead[row]:
-                product = segment.product(variant)
-                with suppress(NotFoundError):  # deleted since the export began
-                    listing = recommender.similar(product.id, options)
-                    yield ProductList(product.id, product.item_group_id, listing.audience, listing.items)
+                yield Place(segment, row, variant)
+
+
+def _nearest(scan: BulkScan | None, places: list[Place]) -> Sequence[Nearest | None]:
+    if scan is None:
+        return [None] * len(places)
+    return scan.nearest(np.array([place.segment.block.vectors[place.row] for place in places], np.float32))
 
 
 def list_rows(lists: Iterable[ProductList]) -> Iterator[tuple[object, ...]]:

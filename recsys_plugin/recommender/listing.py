@@ -1,30 +1,45 @@
 """From a vector and a request's terms to the reply."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 import orjson
 
-from recsys_plugin.audience.clues import NONE
+from recsys_plugin.audience.fit import Wearer
 from recsys_plugin.domain import Floats
 from recsys_plugin.recommender.explaining import explain, lookalikes, why_chosen
 from recsys_plugin.recommender.filling import Choice, Filling
 from recsys_plugin.recommender.options import ListOptions
 from recsys_plugin.recommender.results import Item, Listing
 from recsys_plugin.recommender.terms import Terms
-from recsys_plugin.recommender.wearers import describe_audience
+from recsys_plugin.recommender.wearers import choose_wearers, describe_audience
+from recsys_plugin.rules.book import RuleBook
+from recsys_plugin.search.bulk import Nearest
 from recsys_plugin.search.conditions import IN_STOCK
 from recsys_plugin.search.kinds import GARMENT
 from recsys_plugin.search.ranking import Hit, Query
 from recsys_plugin.search.view import Place, View
 
+_NOT_INDEXED = "This product has no indexed photo yet. Its page under /v1/products says why."
 
-def make_listing(view: View, terms: Terms, vector: Floats, options: ListOptions) -> Listing:
-    viewed = terms.viewed
-    garment = int(viewed.segment.block.attributes[viewed.row, GARMENT]) if viewed else NONE
-    category = int(viewed.segment.block.rows.category[viewed.row]) if viewed else 0
-    query = Query(vector, terms.guard, terms.condition(), terms.now, garment, category)
+
+def similar_listing(
+    view: View,
+    rules: RuleBook,
+    viewed: Place,
+    options: ListOptions,
+    profile: Sequence[Wearer],
+    nearest: Nearest | None = None,
+) -> Listing:
+    wearers = choose_wearers(options, seen=viewed.wearer, profile=profile)
+    terms = Terms.of(rules, options, wearers, viewed, options.filters())
+    if (vector := viewed.vector) is None:
+        return Listing([], describe_audience(terms.guard), indexed=False, note=_NOT_INDEXED)
+    block = viewed.segment.block
+    garment, category = block.attributes.item(viewed.row, GARMENT), block.rows.category.item(viewed.row)
+    query = Query(vector, terms.guard, terms.condition(), terms.now, garment, category, nearest)
     left_out = [viewed, *(view.locate_all(options.exclude) if options.exclude else ())]
     return fill_listing(Filling(view, terms, query, options.limit, filter(None, left_out)), options)
 

@@ -15,7 +15,7 @@ from recsys_plugin.recommender.copies import find_original
 from recsys_plugin.recommender.details import Details, read_details
 from recsys_plugin.recommender.filtering import filter_items
 from recsys_plugin.recommender.housekeeping import repeating
-from recsys_plugin.recommender.listing import make_listing, unguarded_items
+from recsys_plugin.recommender.listing import similar_listing, unguarded_items
 from recsys_plugin.recommender.options import (
     MAX_BATCH_PRODUCTS,
     MAX_FILTER_ITEMS,
@@ -39,7 +39,6 @@ from recsys_plugin.settings import Settings
 from recsys_plugin.shoppers.store import Profiles
 from recsys_plugin.vision.models import Models
 
-_NOT_INDEXED = "This product has no indexed photo yet. Its page under /v1/products says why."
 _NOTHING_INDEXED = "No product has an indexed photo yet."
 
 
@@ -83,7 +82,7 @@ class Recommender:
         """
         options, snapshot = ListOptions.of(options, fields), self.snapshot()
         viewed = snapshot.view.locate(product_id)
-        return _similar(snapshot.view, rules or snapshot.rules, viewed, options, self._profile(options))
+        return similar_listing(snapshot.view, rules or snapshot.rules, viewed, options, self._profile(options))
 
     def similar_to_each(self, ids: Sequence[str | int], options: ListOptions | None = None, **fields: Any) -> Batch:
         """`similar` for several products, all from one moment of the catalog. An unknown id fails none of the rest."""
@@ -92,7 +91,11 @@ class Recommender:
         profile, names = self._profile(options), list(dict.fromkeys(map(str, ids)))
         places = dict(zip(names, snapshot.view.locate_all(names), strict=True))
         return Batch(
-            {id_: _similar(snapshot.view, snapshot.rules, at, options, profile) for id_, at in places.items() if at},
+            {
+                id_: similar_listing(snapshot.view, snapshot.rules, at, options, profile)
+                for id_, at in places.items()
+                if at
+            },
             [id_ for id_, at in places.items() if at is None],
         )
 
@@ -193,14 +196,6 @@ class Recommender:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _similar(view: View, rules: RuleBook, viewed: Place, options: ListOptions, profile: Sequence[Wearer]) -> Listing:
-    wearers = choose_wearers(options, seen=viewed.wearer, profile=profile)
-    terms = Terms.of(rules, options, wearers, viewed, options.filters())
-    if (vector := viewed.vector) is None:
-        return Listing([], describe_audience(terms.guard), indexed=False, note=_NOT_INDEXED)
-    return make_listing(view, terms, vector, options)
 
 
 def _check_ids(ids: Sequence[str | int], most: int) -> None:

@@ -12,6 +12,7 @@ from recsys_plugin.audience.clues import NONE
 from recsys_plugin.audience.fit import Guard, Verdicts
 from recsys_plugin.domain import Bools, Floats, Ints
 from recsys_plugin.search.block import Block
+from recsys_plugin.search.bulk import Nearest
 from recsys_plugin.search.conditions import Condition
 from recsys_plugin.search.index import AudienceIndex
 from recsys_plugin.search.kinds import GARMENT, SAME_CATEGORY_BONUS, kind_code
@@ -34,6 +35,7 @@ class Query:
     now: float
     garment: int = NONE  # items of this kind, and of this category, rank a little higher
     category: int = 0
+    nearest: Nearest | None = None  # where a bulk scan has already been
 
     @property
     def most_bonus(self) -> float:
@@ -113,6 +115,10 @@ def _ranked_in(segment: Segment, dead: Bools | None, query: Query, expected: int
 def _rounds(segment: Segment, selection: Selection, query: Query, depth: int) -> Iterator[_Round]:
     """Ever more candidates, and at last all of them."""
     block = segment.block
+    if (nearest := query.nearest) and nearest.segment is segment:
+        passing = (selection.rows.take(nearest.rows) & block.clues.has_vector.take(nearest.rows)).nonzero()[0]
+        floor = float(nearest.similarity[-1]) + query.most_bonus
+        yield _Round(nearest.rows[passing], nearest.similarity[passing], floor)
     if selection.count <= _NARROW_ROWS:
         rows = selection.searchable
         yield _Round(rows, similarities(block.vectors, rows, query.vector), -np.inf)

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from indexing.intake.submission import delete_product
 from recsys_plugin import Recommender
 from recsys_plugin.catalog.overrides import set_overrides
 from recsys_plugin.domain import AgeBand, Gender, Strictness
+from recsys_plugin.export.lists import product_lists
+from recsys_plugin.recommender import ListOptions
 from recsys_plugin.search.segment import EXACT_UP_TO_ROWS
 from tests.support.brute_force import BruteForce
 from tests.support.fake_encoder import photo
@@ -90,7 +93,7 @@ def test_lists_match_a_scan_after_many_upserts_and_deletes(shop_on_each_database
         assert_exact(restarted, choose.sample(live, 4))
 
 
-def test_the_index_finds_nearly_all_of_the_right_list(shop, seeds):
+def test_the_index_finds_nearly_all_of_the_right_list_and_so_does_a_bulk_scan(shop, seeds, monkeypatch):
     stock_shop(shop.settings, 4 * EXACT_UP_TO_ROWS, seeds)
     assert shop.recommender.snapshot().view.base.index
 
@@ -102,3 +105,10 @@ def test_the_index_finds_nearly_all_of_the_right_list(shop, seeds):
             found += len(right & set(shop.similar_ids(id_, **options)))
             total += len(right)
         assert found / total >= 0.97, options
+
+    monkeypatch.setattr("recsys_plugin.export.lists.has_gpu", lambda: True)  # the scan itself stays on the CPU
+    exported = list(islice(product_lists(shop.recommender, ListOptions()), 25))
+    right_lists = [{right_id for right_id, _ in expected.similar(each.id)} for each in exported]
+    assert (
+        sum({item.id for item in each.items} == right for each, right in zip(exported, right_lists, strict=True)) >= 24
+    )
