@@ -82,7 +82,7 @@ class Shop:
         with self.bench.database.write() as connection:
             return create_key(connection, name, scope, origins)[1]
 
-    def serve(self):
+    def serve(self, *, tasks=True):
         """A client with the admin key, for a real server in this process. Its tasks run in a thread."""
         port = free_port()
         server = uvicorn.Server(uvicorn.Config(create_app(self.settings, self.models), port=port, log_config=None))
@@ -90,9 +90,10 @@ class Shop:
         thread.start()
         self._cleanup.callback(thread.join, 10)
         self._cleanup.callback(setattr, server, "should_exit", True)
-        dispatcher = Dispatcher(self.bench.database, InlineRunner(self.bench))
-        dispatcher.start()
-        self._cleanup.callback(dispatcher.stop)
+        if tasks:
+            dispatcher = Dispatcher(self.bench.database, InlineRunner(self.bench))
+            dispatcher.start()
+            self._cleanup.callback(dispatcher.stop)
         return self._client_when_ready(port)
 
     @property
