@@ -236,7 +236,8 @@ rule_versions = Table(
     Column("rule_id", String(64), primary_key=True),
     Column("version", Integer, primary_key=True, autoincrement=False),
     Column("sequence", BigInteger, nullable=False),
-    Column("definition", JSON(none_as_null=True)),
+    Column("definition", JSON(none_as_null=True)),  # null for a deletion
+    Column("imported", Boolean, nullable=False),  # it came from a file
     Column("author", Text, nullable=False),
     Column("created_at", Double, nullable=False),
 )

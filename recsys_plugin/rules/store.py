@@ -21,10 +21,9 @@ MAX_RULES = 10_000
 _RULE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _RESERVED_IDS = ("new", "draft", "history", "preview")  # pages of the console
 _SLUG_LENGTH = 48
-_IMPORTED = "imported"  # a mark beside a stored definition's own fields
 
 _COLUMNS = (
-    *(rule_versions.c[name] for name in ("rule_id", "version", "author", "created_at")),
+    *(rule_versions.c[name] for name in ("rule_id", "version", "author", "created_at", "imported")),
     cast(rule_versions.c.definition, Text).label("text"),
 )
 
@@ -156,20 +155,22 @@ def add_version(
 ) -> None:
     """Record a change, or with no definition a deletion, whatever came before it."""
     last = connection.scalar(select(func.max(rule_versions.c.version)).where(rule_versions.c.rule_id == rule_id))
-    stored = definition and definition.to_json() | ({_IMPORTED: True} if imported else {})
+    stored = definition and definition.to_json()
     if stored:
         _read_definition(json.dumps(stored))  # what could not be read again would stop every replica
     sequence = next_sequence(connection)
     version = {"rule_id": rule_id, "version": (last or 0) + 1, "sequence": sequence, "definition": stored}
-    connection.execute(insert(rule_versions), version | {"author": author, "created_at": time.time()})
+    connection.execute(
+        insert(rule_versions), version | {"author": author, "created_at": time.time(), "imported": imported}
+    )
     connection.execute(update(shop).values(rules_sequence=sequence))
 
 
 def _changes(connection: Connection, query: Select[Any]) -> list[Change]:
     changes = []
     for row in connection.execute(query.order_by(rule_versions.c.sequence.desc())):
-        definition, imported = _read_definition(row.text) if row.text else (None, False)
-        changes.append(Change(row.rule_id, row.version, definition, row.author, row.created_at, imported))
+        definition = _read_definition(row.text) if row.text else None
+        changes.append(Change(row.rule_id, row.version, definition, row.author, row.created_at, row.imported))
     return changes
 
 
@@ -186,15 +187,13 @@ def _unchanged_since(connection: Connection, rule_id: str, seen_version: int | N
 
 
 @lru_cache(MAX_RULES + 1000)
-def _read_definition(text: str) -> tuple[Definition, bool]:
-    """With whether it was imported. Cached, since a change of one rule has every replica read them all."""
-    stored = json.loads(text)
-    imported = stored.pop(_IMPORTED, False)
-    return Definition.parse(stored), imported
+def _read_definition(text: str) -> Definition:
+    """Cached, since a change of one rule has every replica read them all."""
+    return Definition.parse(json.loads(text))
 
 
 def _rule(row: Row[Any]) -> Rule:
-    return Rule(row.rule_id, row.version, _read_definition(row.text)[0], row.author, row.created_at)
+    return Rule(row.rule_id, row.version, _read_definition(row.text), row.author, row.created_at)
 
 
 def _unknown(rule_id: str) -> NotFoundError:
