@@ -2,13 +2,12 @@
 
 import io
 import json
-import os
-import signal
 import subprocess
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 import psutil
@@ -16,6 +15,8 @@ import pytest
 from PIL import Image
 from sqlalchemy import select
 
+from indexing import ingest
+from indexing.queues.broker import Broker
 from indexing.queues.tasks import BULK, queue_key
 from recsys_plugin.catalog import tables
 from recsys_plugin.catalog.leases import live_workers
@@ -26,8 +27,8 @@ from tests.support.shop import Shop, finished_job, kill_group
 NEW_PHOTOS = 140  # three batches: one for each worker, and one left in the queue
 
 
-def hooks(folder, **more):
-    return {"PYTHONPATH": str(Path(__file__).with_name("hooks")), "FAULT_FOLDER": str(folder), **more}
+def hooks(folder):
+    return {"PYTHONPATH": str(Path(__file__).with_name("hooks")), "FAULT_FOLDER": str(folder)}
 
 
 @contextmanager
@@ -84,17 +85,26 @@ class Cluster:
         self.rows = kept + served(self.files, count, len(self.files.files), gender="unisex")
         return self.rows
 
-    def start(self, *arguments):
+    def start_command(self, rows):
         options = {"env": self.sender.environment | hooks(self.folder), "stdout": subprocess.PIPE}
-        return self.sender.start(*arguments, "--json", **options)
+        return self.sender.start("ingest", self.sender.write_feed(rows), "--replace", "--json", **options)
 
     def start_ingest(self, rows, name="feed.csv"):
-        return self.start("ingest", self.sender.write_feed(rows, name), "--replace")
+        """In a thread, which spares a process's start. It is a daemon, since a lost job would wait for ever."""
+        feed, summary = self.sender.write_feed(rows, name), Future()
+
+        def run():
+            try:
+                summary.set_result(ingest(feed, self.sender.settings, replace=True))
+            except Exception as error:
+                summary.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return summary
 
     def assert_as_a_clean_run(self, *ingests):
-        for process in ingests:
-            summary = summary_of(process)
-            assert (process.returncode, summary["error"], summary["problems"]) == (0, None, [])
+        for summary in map(summary_of, ingests):
+            assert (summary.error, summary.problems) == (None, [])
         self.files.interfere = lambda *_: None
         self.clean.ingest(self.rows, replace=True)
         assert photo_hashes(self.sender) == photo_hashes(self.clean)
@@ -108,8 +118,8 @@ def similar_ids(client, product_id):
     return [item["id"] for item in client.get(f"/v1/products/{product_id}/similar?limit=8").json().get("items", [])]
 
 
-def summary_of(process):
-    return json.loads(process.communicate(timeout=120)[0])
+def summary_of(running):
+    return running.result(timeout=120)
 
 
 @pytest.fixture(scope="module")
@@ -120,9 +130,31 @@ def cluster(tmp_path_factory, postgresql):
         yield started
 
 
+def test_a_dead_or_stuck_child_of_serve_is_replaced(shop, file_server):
+    server, client = shop.start_server(env=shop.environment | hooks(shop.folder))
+    rows = served(file_server, 4)
+
+    with stalled(file_server) as asked:
+        reply = client.post("/v1/products", json={"products": rows[:2]})
+        assert asked.wait(60)
+        (dead,) = [each for each in psutil.Process(server.pid).children() if is_fetching(each, rows[0]["image_link"])]
+        dead.kill()
+    first = finished_job(client, reply)
+
+    (shop.folder / "one short time limit").touch()
+    children = psutil.Process(server.pid).children()
+    with stalled(file_server):
+        reply = client.post("/v1/products", json={"products": rows[2:]})
+        wait_until(lambda: not all(child.is_running() for child in children))
+    second = finished_job(client, reply)
+
+    assert [(job["state"], job["problems"]) for job in (first, second)] == [("done", [])] * 2
+    assert similar_ids(client, "p0") == ["p2"]
+
+
 def test_a_worker_and_the_command_are_killed_in_mid_batch(cluster):
     with stalled(cluster.files) as asked:
-        first = cluster.start_ingest(rows := cluster.next_feed(20))
+        first = cluster.start_command(rows := cluster.next_feed(20))
         assert asked.wait(60)
         kill_group(first)
         (busy,) = [
@@ -132,23 +164,25 @@ def test_a_worker_and_the_command_are_killed_in_mid_batch(cluster):
         ]
         kill_group(cluster.workers[busy])
     cluster.workers[busy] = cluster.start_worker(busy)
-    cluster.assert_as_a_clean_run(cluster.start_ingest(rows))
+    second = cluster.start_command(rows)
+    assert (json.loads(second.communicate(timeout=120)[0])["problems"], second.returncode) == ([], 0)
+    cluster.assert_as_a_clean_run()
 
 
 def test_redis_is_flushed_and_restarted_with_messages_in_it(cluster):
     with stalled(cluster.files) as asked:
-        ingest = cluster.start_ingest(cluster.next_feed())
+        running = cluster.start_ingest(cluster.next_feed())
         wait_until(lambda: asked.is_set() and cluster.redis.client.llen(queue_key(BULK)))
         cluster.redis.client.flushall()
         cluster.redis.stop()
     time.sleep(1)
     cluster.redis.start()
-    cluster.assert_as_a_clean_run(ingest)
+    cluster.assert_as_a_clean_run(running)
 
 
 def test_postgresql_restarts_in_mid_batch_while_lists_are_still_served(cluster):
     with stalled(cluster.files) as asked:
-        ingest = cluster.start_ingest(rows := cluster.next_feed(20))
+        running = cluster.start_ingest(rows := cluster.next_feed(20))
         assert asked.wait(60)
         cluster.postgresql.stop()
     try:
@@ -156,17 +190,18 @@ def test_postgresql_restarts_in_mid_batch_while_lists_are_still_served(cluster):
         assert all(similar_ids(replica, rows[5]["id"]) for replica in cluster.replicas)
     finally:
         cluster.postgresql.start()
-    cluster.assert_as_a_clean_run(ingest)
+    cluster.assert_as_a_clean_run(running)
 
 
-def test_every_message_is_delivered_twice(cluster):
+def test_every_message_is_delivered_twice(cluster, monkeypatch):
+    monkeypatch.setattr(Broker, "send", lambda *arguments, once=Broker.send: [once(*arguments) for _ in range(2)])
     rows = cluster.next_feed(70)
     (cluster.folder / "send twice").touch()
     try:
         client, feed = cluster.replicas[0], cluster.sender.write_feed(rows).read_bytes()
         job = finished_job(client, client.post("/v1/feeds?replace=true", content=feed))
         rows = cluster.next_feed(70)
-        summary = summary_of(cluster.start_ingest(rows))
+        summary = asdict(summary_of(cluster.start_ingest(rows)))
     finally:
         (cluster.folder / "send twice").unlink()
     assert [(each["added"], each["retired"], each["photos"]) for each in (job, summary)] == [(70, 2, 70)] * 2
@@ -190,33 +225,16 @@ def test_a_photo_that_kills_its_worker_is_set_aside_and_takes_no_other_with_it(c
 
     summary = summary_of(cluster.start_ingest([*rows, {"id": "poison", "photo": file.getvalue()}]))
 
-    assert [(each["product_id"], "set aside" in each["cause"]) for each in summary["problems"]] == [("poison", True)]
+    assert [(each.product_id, "set aside" in each.cause) for each in summary.problems] == [("poison", True)]
     cluster.assert_as_a_clean_run(cluster.start_ingest(rows))
 
 
 def test_a_cancelled_job_stops_and_the_next_run_completes_it(cluster):
     with stalled(cluster.files) as asked:
-        ingest = cluster.start_ingest(rows := cluster.next_feed())
+        running = cluster.start_ingest(rows := cluster.next_feed())
         assert asked.wait(60)
         client = cluster.replicas[1]
         assert client.delete(f"/v1/jobs/{client.get('/v1/jobs').json()['jobs'][0]['id']}").status_code == 200
-        assert (summary_of(ingest)["error"], ingest.returncode) == ("Cancelled.", 1)
+        assert summary_of(running).error == "Cancelled."
     assert read(cluster.sender, select(tables.photos.c.id).where(tables.photos.c.stage == "embed")) == []
     cluster.assert_as_a_clean_run(cluster.start_ingest(rows))
-
-
-@pytest.mark.parametrize("fault", ["dead", "stuck"])
-def test_a_child_of_serve_is_replaced(shop, file_server, fault):
-    limit = {"FAULT_TIME_LIMIT": "10"} if fault == "stuck" else {}
-    server, client = shop.start_server(env=shop.environment | hooks(shop.folder, **limit))
-    rows = served(file_server, 4)
-    with stalled(file_server) as asked:
-        reply = client.post("/v1/products", json={"products": rows})
-        assert asked.wait(60)
-        (child,) = [each for each in psutil.Process(server.pid).children() if is_fetching(each, rows[0]["image_link"])]
-        os.kill(child.pid, signal.SIGKILL if fault == "dead" else signal.SIGSTOP)
-
-    job = finished_job(client, reply)
-
-    assert (job["state"], job["problems"], child.is_running()) == ("done", [], False)
-    assert similar_ids(client, "p0") == ["p2"]
