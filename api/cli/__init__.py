@@ -21,6 +21,7 @@ from api.cli import (
     similar,
     status,
     tag,
+    train,
 )
 from api.cli.output import fail
 from recsys_plugin.errors import RecsysError, as_full_disk
@@ -42,6 +43,7 @@ for module in (
     serve,
     status,
     evaluate,
+    train,
     overrides,
     export,
     reindex,

@@ -132,7 +132,8 @@ def _decoded(known: list["KnownPerson"]) -> Iterator[tuple["KnownPerson", "Image
             say(f"Skipped {person.photo}: {error}", style="yellow", stderr=True)
 
 
-def _print_people_report(report: "PeopleReport", unreadable: int) -> None:
+def people_scores(report: "PeopleReport") -> list[tuple[str, str, int]]:
+    """Each measure's name, its result, and how many photos it is of."""
     from recsys_plugin.evaluation.figures import percent
     from recsys_plugin.evaluation.wording import with_span
 
@@ -144,8 +145,12 @@ def _print_people_report(report: "PeopleReport", unreadable: int) -> None:
         rows += [(f"  {name} read as such", with_span(rate), rate.count) for name, rate in ages.by_label.items()]
     if report.gender:
         rows.append(("Gender", with_span(report.gender), report.gender.count))
-    rows.append(("Median time for a photo", f"{1000 * report.seconds_per_photo:,.0f} ms", report.photos))
-    print_table(("", "Result (95% range)", "Photos"), rows, f"People model: {report.model}")
+    return rows
+
+
+def _print_people_report(report: "PeopleReport", unreadable: int) -> None:
+    timing = ("Median time for a photo", f"{1000 * report.seconds_per_photo:,.0f} ms", report.photos)
+    print_table(("", "Result (95% range)", "Photos"), [*people_scores(report), timing], f"People model: {report.model}")
     if report.ages_are_ranges:
         say("Where the true age is a range, an estimate inside it counts as no error.")
     if report.nobody_found or unreadable:

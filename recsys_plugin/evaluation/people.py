@@ -1,8 +1,8 @@
 """Scoring a people model on photos of people whose age and gender are known."""
 
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from PIL import Image
 from recsys_plugin.domain import AGE_BANDS, BAND_STARTS_YEARS, Gender, Person, age_band_of
 from recsys_plugin.errors import InvalidInputError
 from recsys_plugin.evaluation.figures import Accuracy, Rate
+from recsys_plugin.vision.detections import Detection
 from recsys_plugin.vision.people import PeopleModel
 
 _, _, _TEEN_FROM, _ADULT_FROM = BAND_STARTS_YEARS
@@ -18,11 +19,13 @@ _, _, _TEEN_FROM, _ADULT_FROM = BAND_STARTS_YEARS
 
 @dataclass(frozen=True, slots=True)
 class KnownPerson:
-    """The main person of a photo."""
+    """Someone in a photo: the main person, unless `place` has a box."""
 
     photo: Path
     years: tuple[float, float] | None  # the least and the most that they may be
     gender: Gender | None
+    apparent_years: float | None = None
+    place: Detection = field(default_factory=Detection)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,27 +50,35 @@ class PeopleReport:
 
 
 def evaluate_people(model: PeopleModel, photos: Iterable[tuple[KnownPerson, Image.Image]]) -> PeopleReport:
-    """Compare each photo's main person, as the model reads them, with the truth."""
+    """Compare each person, as the model reads them, with the truth. Known boxes take the detector's place."""
     read: list[tuple[KnownPerson, Person]] = []
     seconds = []
     for known, photo in photos:
         started = time.perf_counter()
-        read += [(known, person) for person in model.read(photo)[:1]]
+        found = [model.estimator.estimate(photo, known.place, [])] if known.place.box else model.read(photo)[:1]
+        read += [(known, person) for person in found if person]
         seconds.append(time.perf_counter() - started)
     if not seconds:
         raise InvalidInputError("None of the photos could be read. Their paths are relative to the folder.")
+    return score_people(model.name, read, len(seconds), float(np.median(seconds)))
+
+
+def score_people(
+    model: str, read: Sequence[tuple[KnownPerson, Person]], photos: int, seconds_per_photo: float
+) -> PeopleReport:
+    """`read` pairs the truth with the estimate, for those of the `photos` in which someone was found."""
     aged = [(known.years, person) for known, person in read if known.years]
     by_band = {band: [each for each in aged if age_band_of(sum(each[0]) / 2) is band] for band in AGE_BANDS}
     return PeopleReport(
-        model.name,
-        len(seconds),
-        len(seconds) - len(read),
+        model,
+        photos,
+        photos - len(read),
         any(least < most for (least, most), _ in aged),
         _age_error(aged) if aged else None,
         {band.value: _age_error(people) for band, people in by_band.items() if people},
         _child_or_adult(aged),
         Rate.among(np.array([known.gender is person.gender for known, person in read if known.gender], np.bool_)),
-        round(float(np.median(seconds)), 4),
+        round(seconds_per_photo, 4),
     )
 
 

@@ -1,7 +1,9 @@
 """Several looks at one crop: fixed ones to average over, and random ones to train on."""
 
+import math
 from dataclasses import dataclass
 
+import numpy as np
 from PIL import Image, ImageOps
 
 _LEAST_KEPT_PIXELS = 128  # so that a small network's closer look is still sharp
@@ -11,17 +13,21 @@ _LEAST_KEPT_PIXELS = 128  # so that a small network's closer look is still sharp
 class Framing:
     """Which part of a crop is looked at."""
 
-    share: float = 1.0  # of each side
+    share: float = 1.0  # of each side; above 1, the crop's edges are drawn out to fill the rest
     mirrored: bool = False
     across: float = 0.5  # where that part lies, from 0 (left) to 1 (right)
     down: float = 0.5
 
     def of(self, crop: Image.Image, side: int | None = None) -> Image.Image:
         """That part, at the crop's own size or as a square of `side` pixels."""
+        size = (side, side) if side else crop.size
         width, height = crop.width * self.share, crop.height * self.share
+        if self.share > 1:
+            margin = math.ceil(max(crop.size) * (self.share - 1) / 2)
+            crop = Image.fromarray(np.pad(crop, ((margin, margin), (margin, margin), (0, 0)), "edge"))
         left, top = (crop.width - width) * self.across, (crop.height - height) * self.down
         box = (left, top, min(left + width, crop.width), min(top + height, crop.height))
-        part = crop.resize((side, side) if side else crop.size, Image.Resampling.BICUBIC, box)
+        part = crop.resize(size, Image.Resampling.BICUBIC, box)
         return ImageOps.mirror(part) if self.mirrored else part
 
 

@@ -58,6 +58,21 @@ class Description(BaseModel):
         parts = [black if square is None else framing.of(square, self.side) for square in squares]
         return np.concatenate([normalised(np.asarray(part)) for part in parts])
 
+    def framings(self, crops: int | None) -> tuple[Framing, ...]:
+        """Those whose answers are averaged."""
+        return FRAMINGS[: crops or DEFAULT_CROPS]
+
+    def person(self, answer: Floats, place: Detection, *, from_face: bool) -> Person:
+        """From one row of `PeopleNetwork.read`."""
+        years, female, *bands = answer.tolist()
+        return Person(
+            age=years,
+            age_probabilities=tuple(bands) or band_probabilities(years, from_face=from_face),
+            female_probability=female if self.knows_gender else 0.5,
+            box=place.box,
+            face_box=place.face,
+        )
+
 
 def read_description(path: Path) -> Description | None:
     """None for a file that `train` did not write."""
@@ -77,7 +92,7 @@ class TrainedEstimator:
 
     def __init__(self, path: Path, description: Description, encoder: Encoder, device: str, crops: int | None) -> None:
         self._description = description
-        self._framings = FRAMINGS[: crops or DEFAULT_CROPS]
+        self._framings = description.framings(crops)
         self._network = Lazy(lambda: _load(path, description, device))
         self._encoder = Lazy(lambda: _matching_encoder(path, description, encoder, device))
 
@@ -89,14 +104,8 @@ class TrainedEstimator:
             inputs = self._encoder.get().embed_photos([each.of(face, described.side) for each in self._framings])
         else:
             inputs = np.stack([described.framed(squares, framing) for framing in self._framings])
-        years, female, *bands = self._network.get().answers(inputs).mean(axis=0).tolist()
-        return Person(
-            age=years,
-            age_probabilities=tuple(bands) or band_probabilities(years, from_face=squares[0] is not None),
-            female_probability=female if described.knows_gender else 0.5,
-            box=subject.box,
-            face_box=subject.face,
-        )
+        answer = self._network.get().answers(inputs).mean(axis=0)
+        return described.person(answer, subject, from_face=squares[0] is not None)
 
 
 def _load(path: Path, description: Description, device: str) -> "PeopleNetwork":

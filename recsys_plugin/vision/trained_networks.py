@@ -137,14 +137,20 @@ def checkpoint_bytes(network: PeopleNetwork, description: Description) -> bytes:
     return save(tensors, {METADATA_KEY: description.model_dump_json()})
 
 
-def load_network(path: Path, description: Description, device: str) -> PeopleNetwork:
-    """Ready for reading, on that device."""
+def read_network(path: Path, description: Description) -> PeopleNetwork:
+    """On the CPU, and still trainable."""
     try:
         kind = {"dex": Dex, "mivolo": Mivolo, "frequency-critic": Discriminator}[description.recipe]
         network = cast(PeopleNetwork, kind(description))
         network.load_state_dict(load_file(path))
     except (SafetensorError, OSError, LookupError, RuntimeError) as error:
         raise InvalidInputError(f"{path} is damaged: its tensors do not fit its network. Train it again.") from error
+    return network
+
+
+def load_network(path: Path, description: Description, device: str) -> PeopleNetwork:
+    """Ready for reading, on that device."""
+    network = read_network(path, description)
     if isinstance(network, Mivolo):
         network.volo = speed_up(network.volo, torch_device(device))
     return network.to(torch_device(device)).eval()

@@ -1,0 +1,1 @@
+"""Each recipe is a function from a `Course` to its stages."""

@@ -1,0 +1,95 @@
+"""What a recipe is given, and what it hands to the loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from recsys_plugin.settings import Settings
+from recsys_plugin.training.examples import Example
+from recsys_plugin.training.loading import Batch, Data, Loader
+from recsys_plugin.training.options import Options
+from recsys_plugin.vision.trained import Description
+from recsys_plugin.vision.trained_networks import PeopleNetwork
+
+FACE_MARGIN = 0.4  # as in DEX: hair and neck say much about age and gender
+
+Descend: TypeAlias = Callable[[Tensor, torch.optim.Optimizer], None]
+"""Takes one step of an optimizer down a loss."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """Some epochs of one kind of step. A recipe yields stages, each when the one before has ended."""
+
+    name: str
+    description: Description
+    network: PeopleNetwork  # what is validated, and saved if this stage is the last
+    step: Callable[[Batch, Descend], Tensor]  # gives the loss to show
+    optimizers: Sequence[torch.optim.Optimizer]
+    epochs: int  # this and the next, unless the options say otherwise
+    batch_size: int
+    companions: Sequence[nn.Module] = ()  # whatever else holds state that a resumed run needs
+    frozen: Sequence[nn.Module] = ()  # kept in evaluation mode, so that their statistics stay too
+    after_epoch: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    """One run's options and examples."""
+
+    options: Options
+    settings: Settings
+    device: torch.device
+    loader: Loader
+    training: Sequence[Example]
+    validation: Sequence[Example]
+    _loaded: dict[object, tuple[Data, Data]] = field(default_factory=dict)
+
+    @property
+    def knows_gender(self) -> bool:
+        return len({each.known.gender for each in self.training} - {None}) > 1
+
+    @property
+    def middle_years(self) -> Tensor:
+        """Of each training example."""
+        return torch.tensor([np.mean(each.years) for each in self.training], dtype=torch.float32)
+
+    def describe(self, **values: Any) -> Description:
+        usual = {"recipe": self.options.recipe, "face_margin": FACE_MARGIN, "knows_gender": self.knows_gender}
+        return Description(**usual | values)
+
+    def data(self, description: Description) -> tuple[Data, Data]:
+        """For training and for validation. Stages whose networks take the same crops share them."""
+        key = (description.side, description.crops, description.face_margin)
+        if key not in self._loaded:
+            self._loaded.clear()
+            training, validation = (self.loader.load(part, description) for part in (self.training, self.validation))
+            self._loaded[key] = training, validation
+        return self._loaded[key]
+
+    def optimizer(self, module: nn.Module, rate: float, *, scale: float = 1, **values: Any) -> torch.optim.Optimizer:
+        """AdamW for what is trainable in `module`, which goes to the device. `scale` also applies to a given rate."""
+        trainable = [each for each in module.to(self.device).parameters() if each.requires_grad]
+        groups = [
+            {"params": [each for each in trainable if each.ndim > 1]},
+            {"params": [each for each in trainable if each.ndim <= 1], "weight_decay": 0},
+        ]
+        values = {"weight_decay": 0.05} | values
+        return torch.optim.AdamW(groups, scale * (self.options.learning_rate or rate), fused=True, **values)
+
+
+def gender_loss(female_logits: Tensor, female: Tensor) -> Tensor:
+    """Cross-entropy over the rows that have a gender; 0 if none has."""
+    known = ~female.isnan()
+    losses = functional.binary_cross_entropy_with_logits(female_logits, female.nan_to_num(), reduction="none")
+    return (losses * known).sum() / known.sum().clamp(min=1)
+
+
+def years_outside(years: Tensor, least: Tensor, most: Tensor) -> Tensor:
+    """How far `years` lies above (positive) or below a range; 0 inside it."""
+    return (years - most).relu() - (least - years).relu()
