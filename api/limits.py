@@ -14,8 +14,8 @@ from indexing.intake.submission import MAX_FEED_BYTES
 from recsys_plugin.vision.photos import MAX_PHOTO_BYTES
 
 MAX_JSON_DEPTH = 32
-MAX_CLIENTS = 100_000
 
+_MAX_CLIENTS = 100_000
 _FORM_BYTES = 2**16
 _WINDOW_SECONDS = 60
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
@@ -108,7 +108,7 @@ class RateLimit:
         if not self.most_per_minute:
             return 0
         now = time.monotonic()
-        if now >= self._ends_at or len(self._counts) >= MAX_CLIENTS:  # a crowd must lock no newcomer out
+        if now >= self._ends_at or len(self._counts) >= _MAX_CLIENTS:  # a crowd must lock no newcomer out
             self._counts, self._ends_at = {}, now + _WINDOW_SECONDS
         self._counts[key_id, client] = count = self._counts.get((key_id, client), 0) + 1
         return math.ceil(self._ends_at - now) if count > self.most_per_minute else 0

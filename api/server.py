@@ -12,6 +12,7 @@ from pathlib import Path
 import uvicorn
 from starlette.types import ASGIApp
 
+from api.protocol import LimitedProtocol
 from indexing.queues.dispatch import Dispatcher
 from indexing.queues.modes import server_runner
 from indexing.workbench import Workbench
@@ -40,6 +41,8 @@ def serve(settings: Settings, host: str, port: int, processes: int, on_start: Ca
                 host=host,
                 port=port,
                 workers=processes,
+                http=LimitedProtocol,
+                ws="none",
                 log_config=None,
                 access_log=False,  # a path can hold a shopper's id
                 forwarded_allow_ips=settings.trusted_proxies,

@@ -27,7 +27,7 @@ from recsys_plugin.recommender.queries import LocalReader, QueryReader
 from recsys_plugin.settings import Settings
 from recsys_plugin.vision.models import Models
 
-_WAITING_SEARCHES = 64
+MAX_WAITING_SEARCHES = 64
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Services:
     meter: Meter
     line: Line | None  # to the interactive queue
     broker: Broker | None
-    search_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(_WAITING_SEARCHES))
+    search_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(MAX_WAITING_SEARCHES))
 
     @classmethod
     def of(cls, settings: Settings, models: Models | None, metrics_folder: Path | None) -> Self:

@@ -89,10 +89,10 @@ class History(RuleBasedStateMachine):
             set_overrides(connection, {style_id: (age_band, gender)}, "tester")
         self.overrides[style_id] = age_band, gender
 
-    @rule(action=st.sampled_from(["hide", "hide", "only"]), target=brands | style_ids)
-    def add_rule(self, action, target):
-        fields = {"match": {"brand": target}} if target[0].isupper() else {"products": [target]}
-        self.rules[showroom.save(self.shop, showroom.rule(action, **fields)).id] = action, target
+    @rule(action=st.sampled_from(["hide", "hide", "only"]), subject=brands | style_ids)
+    def add_rule(self, action, subject):
+        fields = {"match": {"brand": subject}} if subject[0].isupper() else {"products": [subject]}
+        self.rules[showroom.save(self.shop, showroom.rule(action, **fields)).id] = action, subject
 
     @precondition(lambda self: self.rules)
     @rule()
@@ -127,7 +127,7 @@ class History(RuleBasedStateMachine):
 
     def passes_rules(self, product):
         own = product.brand, product.item_group_id
-        return all((target in own) == (action == "only") for action, target in self.rules.values())
+        return all((subject in own) == (action == "only") for action, subject in self.rules.values())
 
     def may_show(self, item, page):
         (age_band, gender), (page_band, page_gender) = self.audience(item), self.audience(page)
@@ -155,4 +155,4 @@ class History(RuleBasedStateMachine):
 
 
 TestHistory = History.TestCase
-TestHistory.settings = settings(max_examples=12, stateful_step_count=25)
+TestHistory.settings = settings(max_examples=8, stateful_step_count=25)

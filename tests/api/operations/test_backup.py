@@ -5,6 +5,7 @@ import zipfile
 import pytest
 from sqlalchemy import Column, Integer, Table, select, text
 
+from indexing import ingest
 from recsys_plugin import backup
 from recsys_plugin.backup import back_up, restore
 from recsys_plugin.catalog import schema, tables
@@ -61,7 +62,7 @@ def test_a_shop_moves_to_postgresql_and_back_with_the_same_lists(make_shop, post
         assert dump(target, without=renewed) == dump(first, without=renewed)
         assert lists_of(target) == lists_of(first)
     for target in (second, third):  # new rows need PostgreSQL's sequences
-        assert target.ingest(FEED).unchanged == 30
+        assert ingest(first.folder / "feed.csv", target.settings, models=target.models).unchanged == 30
         override(target, "adult2", AgeBand.CHILD)
         assert target.encoder.embedded == 0
 
