@@ -31,7 +31,13 @@ T = TypeVar("T")
 
 IDS_PER_QUERY = 2000
 _SQLITE_BUSY_SECONDS = 120
-_POSTGRESQL_CONNECT_SECONDS = 5
+# Without keepalives, a query waits for hours on a server that has vanished.
+_POSTGRESQL_TIMEOUTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 60_000,  # milliseconds, where the others are seconds
+}
 _PATIENCE_SECONDS = 60
 
 
@@ -130,7 +136,7 @@ def _postgresql(text: str) -> Engine:
         raise InvalidInputError("RECSYS_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME, or be unset.")
     return create_engine(
         url.set(drivername="postgresql+psycopg"),
-        connect_args={"connect_timeout": _POSTGRESQL_CONNECT_SECONDS},
+        connect_args=_POSTGRESQL_TIMEOUTS,
         pool_pre_ping=True,
         hide_parameters=True,
     )
