@@ -123,6 +123,7 @@ def _sqlite(settings: Settings) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA cache_size = -65536")
+        connection.execute("PRAGMA journal_size_limit = 67108864")  # or a log that a large feed grew never shrinks
 
     return engine
 
