@@ -54,7 +54,7 @@ def prune(database: Database, now: float | None = None) -> dict[str, int]:
     sweep = _Sweep(database, now or time.time())
     sweep.history()
     sweep.unused_photos()
-    return dict(+sweep.counts)
+    return {str(table): rows for table, rows in sweep.counts.items() if rows}  # orjson refuses SQLAlchemy's names
 
 
 class _Sweep:

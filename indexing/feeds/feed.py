@@ -1,6 +1,5 @@
 """Opening a feed, and recognising its format from its content."""
 
-import io
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -83,7 +82,7 @@ def check_options(options: FeedOptions) -> None:
         if name not in GOOGLE_COLUMNS:
             raise FeedError(f"--map names {name!r}, which is not a field. The fields are {', '.join(GOOGLE_COLUMNS)}.")
     try:
-        io.TextIOWrapper(io.BytesIO(), options.encoding or "utf-8")
+        b"\xff".decode(options.encoding or "utf-8", errors="replace")
     except (LookupError, ValueError):
         raise FeedError(f"{options.encoding!r} is not an encoding. Try utf-8, utf-16 or windows-1252.") from None
 

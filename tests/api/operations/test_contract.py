@@ -1,6 +1,8 @@
 """Every route against its OpenAPI description. `FUZZ_EXAMPLES=300` makes a long run."""
 
+import encodings
 import os
+import pkgutil
 import re
 
 import schemathesis
@@ -58,6 +60,16 @@ def test_every_route_takes_a_key_with_the_right_scope(make_shop):
                 assert status not in (401, 403, 500), (method, path, scope)
             else:
                 assert status == (403 if scope else 401), (method, path, scope)
+
+
+def test_no_codec_of_pythons_makes_an_upload_a_server_error(shop):
+    client, names = serve_idly(shop), [each.name for each in pkgutil.iter_modules(encodings.__path__)]
+    statuses = {
+        name: client.post(f"/v1/feeds?encoding={name}", content=b"id,price\na,5\n").status_code for name in names
+    }
+
+    assert {name for name, status in statuses.items() if status not in (202, 422)} == set()
+    assert (statuses["cp1252"], statuses["idna"]) == (202, 422)
 
 
 def known_ids(shop, client):

@@ -110,7 +110,7 @@ def test_an_upload_to_a_full_disk_is_to_be_tried_later(shop, monkeypatch):
 
 
 def test_files_that_hold_keys_or_profiles_are_private_even_in_an_open_folder(shop, request):
-    request.addfinalizer(lambda before=os.umask(0): os.umask(before))
+    request.addfinalizer(partial(os.umask, os.umask(0)))
     shop.settings.home.mkdir(0o777)
     stocked(shop).serve().put("/v1/shoppers/ann", json={"age_band": "child"}).raise_for_status()
 

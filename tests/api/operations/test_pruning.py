@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from recsys_plugin.catalog import jobs, tables
 from recsys_plugin.catalog.carried import put_part
 from recsys_plugin.errors import NotFoundError
 from recsys_plugin.pruning import KEPT_SECONDS, periodic_pruning, prune
+from tests.api.in_process import command
 from tests.indexing.pipeline.stock import read, rows
 
 FEED = rows(8, age_group="kids")
@@ -35,7 +37,7 @@ def test_what_deleted_products_leave_goes_in_time_and_lists_stay_the_same(shop_o
     before = shop.similar_ids("p0")
     with shop.bench.database.write() as connection:
         put_part(connection, "nobody's", b"left by an upload that broke off")
-    assert prune(shop.bench.database) == {"carried_files": 1}
+    assert json.loads(command(shop, "prune", "--json").stdout) == {"carried_files": 1}
     gone = dict.fromkeys(("products", "changes", "jobs", "photos", "contents", "thumbnails", "vectors"), 2)
     assert prune(shop.bench.database, after(1)) == gone | {"job_problems": 1}
     assert prune(shop.bench.database, after(2)) == {}
