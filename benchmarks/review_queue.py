@@ -6,7 +6,6 @@ The folder has photos and a `truth.csv` with the columns id, image, group, age (
 """
 
 import argparse
-import csv
 import json
 import random
 import shutil
@@ -16,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.synthetic import local_settings
+from benchmarks.workspace import read_truth, write_feed
 from indexing import ingest
 from indexing.pipeline.refitting import refit_head
 from indexing.workbench import Workbench
@@ -26,8 +26,6 @@ from recsys_plugin.domain import AgeBand, Gender
 from recsys_plugin.evaluation.review import review_queue
 from recsys_plugin.recommender import Recommender
 from recsys_plugin.settings import Settings
-
-_AGE_GROUPS = {"baby": "infant", "child": "kids", "adult": "adult"}
 
 Truth = dict[str, dict[str, str]]
 """A product's id -> its row of truth.csv."""
@@ -85,17 +83,10 @@ def _mismatches(recommender: Recommender, truth: Truth) -> dict[str, float]:
     return {name: round(statistics.fmean(slots), 3) for name, slots in wrong.items()}
 
 
-def _ingest(shop: Path, truth: Truth, home: Path, share: float, chooser: random.Random) -> Trial:
+def _ingest(truth: Truth, home: Path, share: float, chooser: random.Random) -> Trial:
     styles = {row["group"]: id_ for id_, row in truth.items()}
     labelled = set(chooser.sample(sorted(styles), round(share * len(styles))))
-    feed = home.with_suffix(".csv")
-    with feed.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow(["id", "item_group_id", "title", "image_link", "age_group", "gender"])
-        for id_, row in truth.items():
-            audience = [_AGE_GROUPS[row["age"]], row["gender"]] if row["group"] in labelled else ["", ""]
-            table.writerow([id_, row["group"], "Item", shop.absolute() / row["image"], *audience])
-    ingest(feed, _settings(home))
+    ingest(write_feed(truth.values(), home.with_suffix(".csv"), labelled), _settings(home))
     _start_afresh(_settings(home))
     return Trial(_settings(home), truth, [id_ for style, id_ in styles.items() if style not in labelled])
 
@@ -108,8 +99,7 @@ def main() -> None:
     parser.add_argument("--labels", type=int, default=100)
     parser.add_argument("--draws", type=int, default=5)
     args = parser.parse_args()
-    with (args.shop / "truth.csv").open(encoding="utf-8") as file:
-        truth = {row["id"]: row for row in csv.DictReader(file)}
+    truth = {row["id"]: row for row in read_truth(args.shop)}
 
     results: dict[str, list[dict[str, float]]] = {"before": [], "random": [], "queue": []}
     with tempfile.TemporaryDirectory() as folder:
@@ -118,7 +108,7 @@ def main() -> None:
             shutil.copytree(args.home, home)
         for draw in range(args.draws):
             chooser = random.Random(draw)
-            trial = _ingest(args.shop, truth, home, args.labelled, chooser)
+            trial = _ingest(truth, home, args.labelled, chooser)
             results["before"].append(trial.after_labelling(0, chooser))
             results["random"].append(trial.after_labelling(args.labels, chooser))
             results["queue"].append(trial.after_labelling(args.labels, None))

@@ -38,9 +38,7 @@ class Workspace:
     work: Path  # keeps what is slow to make for the next run
 
     def shop(self, name: str) -> list[Row]:
-        folder = (self.data / "shops" / name).absolute()
-        with (folder / "truth.csv").open(encoding="utf-8") as file:
-            return [row | {"image": str(folder / row["image"])} for row in csv.DictReader(file)]
+        return read_truth(self.data / "shops" / name)
 
     def scratch(self, name: str) -> Path:
         """An empty folder."""
@@ -67,17 +65,23 @@ class Workspace:
         return shutil.copytree(self.catalog(products), self.scratch(f"copy-{products}") / "home")
 
 
+def read_truth(folder: Path) -> list[Row]:
+    with (folder / "truth.csv").open(encoding="utf-8") as file:
+        return [row | {"image": str(folder.absolute() / row["image"])} for row in csv.DictReader(file)]
+
+
 def is_labelled(row: Row, share: float) -> bool:
     return zlib.crc32(f"label:{row['group']}".encode()) % 1000 < share * 1000
 
 
-def write_feed(rows: Iterable[Row], path: Path, labelled: float) -> Path:
-    """Only that share of the styles state their audience, and no title gives it away."""
+def write_feed(rows: Iterable[Row], path: Path, labelled: float | set[str]) -> Path:
+    """Only that share of the styles, or those named, state their audience, and no title gives it away."""
     with path.open("w", newline="", encoding="utf-8") as file:
         feed = csv.writer(file)
         feed.writerow(["id", "item_group_id", "title", "image_link", "age_group", "gender"])
         for row in rows:
-            audience = [_AGE_GROUPS[row["age"]], row["gender"]] if is_labelled(row, labelled) else ["", ""]
+            states = row["group"] in labelled if isinstance(labelled, set) else is_labelled(row, labelled)
+            audience = [_AGE_GROUPS[row["age"]], row["gender"]] if states else ["", ""]
             feed.writerow([row["id"], row["group"], "Item", row["image"], *audience])
     return path
 
