@@ -16,12 +16,13 @@ import numpy as np
 from PIL import Image
 from sqlalchemy import select
 
+from recsys_plugin.audience.fit import Guard
 from recsys_plugin.catalog.database import Database
 from recsys_plugin.catalog.tables import products, thumbnails
 from recsys_plugin.domain import Floats
 from recsys_plugin.errors import UnavailableError
-from recsys_plugin.recommender.explaining import lookalikes
 from recsys_plugin.search.conditions import AllOf
+from recsys_plugin.search.ranking import Query, ranked
 from recsys_plugin.search.view import Place, View
 
 _CANDIDATES = 100
@@ -48,7 +49,8 @@ def find_original(
     database: Database, view: View, vector: list[float], miniature: str, size: tuple[int, int]
 ) -> Place | None:
     """The product whose main photo this is a copy of. While the database is down, none is recognised."""
-    nearest = islice(lookalikes(view, np.array(vector, np.float32), AllOf(()), 0, None), _CANDIDATES)
+    # Every colour of a style is a candidate, as the nearest of them need not be the one in the photo.
+    nearest = islice(ranked(view, Query(np.array(vector, np.float32), Guard(), AllOf(()), 0), _CANDIDATES), _CANDIDATES)
     places = {
         hit.place.product.id: hit.place for hit in takewhile(lambda h: h.similarity >= _LEAST_SIMILARITY, nearest)
     }

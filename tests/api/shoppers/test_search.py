@@ -96,6 +96,16 @@ def test_a_cropped_copy_of_a_products_photo_finds_it_first_and_takes_its_audienc
     assert "own-1" not in [item.id for item in for_a_child.items]
 
 
+def test_a_copy_finds_its_own_colour_of_a_style(shop, monkeypatch):
+    vector = shop.encoder.embed_photos([Image.new("RGB", (8, 8))])[0]
+    monkeypatch.setattr(shop.encoder, "_embed_photo", lambda _: vector)  # only pixels tell the colours apart
+    shop.ingest([{"id": f"colour-{n}", "item_group_id": "style", "photo": smooth_photo(50 + n)} for n in range(3)])
+
+    for n in range(3):
+        found = shop.recommender.search(photo=cropped_copy(smooth_photo(50 + n)))
+        assert (found.items[0].id, found.audience.age_from) == (f"colour-{n}", "product")
+
+
 def test_words_set_the_audience_and_beat_the_photo_but_not_the_parameters(client):
     def words(q, **params):
         return audiences(client.get("/v1/search", params={"q": q, **params}))
