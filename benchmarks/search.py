@@ -1,20 +1,16 @@
 """Search by photo and by words, and the filter: how well they work, and how long they take through HTTP.
 
-    python -m benchmarks.search DATA accuracy [--shop studio] [--home HOME] [--photos 200]
-    python -m benchmarks.search DATA timing [--home HOME]
+    python -m benchmarks.search DATA accuracy [--shop studio] [--photos 200]
+    python -m benchmarks.search DATA timing
 
-DATA holds `shops/NAME/truth.csv` (id, image, group, type, age, gender). HOME is a catalog of that shop with 30% of its
-styles labelled; it is copied, never changed. Without it, one is ingested. Prints JSON.
+The shop is ingested with 30% of its styles labelled, and kept for the next run. Prints JSON.
 """
 
 import argparse
-import csv
 import io
 import json
 import random
 import shutil
-import tempfile
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
@@ -22,26 +18,15 @@ from statistics import fmean
 import numpy as np
 from PIL import Image
 
-from benchmarks.search_timing import Row, timings, write_feed
+from benchmarks.search_timing import timings
 from benchmarks.synthetic import local_settings
+from benchmarks.workspace import Row, Workspace, write_feed
 from indexing import ingest
 from recsys_plugin import Recommender
 
 _LABELLED = 0.3
-_AGE_GROUPS = {"baby": "infant", "child": "kids", "adult": "adult"}
 _GARMENTS = ("Dress", "Trousers", "Sweater", "Shirt", "T-shirt", "Jacket", "Hoodie", "Skirt")
 _FOR_WHOM = {"for a 5 year old": True, "for girls": True, "for women": False}  # whether it is a child
-
-
-def read_truth(data: Path, shop: str) -> list[Row]:
-    folder = (data / "shops" / shop).absolute()
-    with (folder / "truth.csv").open(encoding="utf-8") as file:
-        return [row | {"image": str(folder / row["image"])} for row in csv.DictReader(file)]
-
-
-def _labelled(row: Row) -> Row:
-    states = zlib.crc32(f"label:{row['group']}".encode()) % 1000 < _LABELLED * 1000
-    return row | ({"age_group": _AGE_GROUPS[row["age"]]} if states else {"gender": ""})
 
 
 def _mean(values: Iterable[float]) -> float | None:
@@ -101,31 +86,27 @@ def words(recommender: Recommender, rows: list[Row]) -> dict[str, float | None]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
+    parser.add_argument("data", type=Path, help="a folder with shops/NAME/truth.csv")
     parser.add_argument("part", choices=("accuracy", "timing"))
     parser.add_argument("--shop", default="studio")
-    parser.add_argument("--home", type=Path)
-    parser.add_argument("--photos", type=int, default=200, help="How many copies to search with.")
+    parser.add_argument("--work", type=Path, default=Path("build/bench"), help="keeps the shop's catalog")
+    parser.add_argument("--photos", type=int, default=200, help="how many copies to search with")
     asked = parser.parse_args()
-    rows = read_truth(asked.data, asked.shop)
-    with tempfile.TemporaryDirectory() as folder:
-        home = Path(folder) / "home"
-        settings = local_settings(home)
-        if asked.home:
-            shutil.copytree(asked.home, home)
-        else:
-            ingest(write_feed(map(_labelled, rows), Path(folder) / "shop.csv"), settings)
-        result: object
-        if asked.part == "timing":
-            others = [row for name in ("market", "resale") for row in read_truth(asked.data, name)]
-            result = timings(home, rows, read_truth(asked.data, "fullsize"), others)
-        else:
-            with Recommender(settings) as recommender:
-                result = {
-                    "copies": copies(recommender, rows, asked.photos),
-                    "filter": filtering(recommender, rows),
-                    "words": words(recommender, rows),
-                }
+    workspace = Workspace(asked.data.absolute(), asked.work.absolute())
+    rows, scratch = workspace.shop(asked.shop), workspace.scratch("search")
+    settings = local_settings(workspace.work / f"shop-{asked.shop}")
+    ingest(write_feed(rows, scratch / "feed.csv", _LABELLED), settings)
+    result: object
+    if asked.part == "timing":
+        more = write_feed(workspace.shop("market") + workspace.shop("resale"), scratch / "more.csv", labelled=0)
+        result = timings(shutil.copytree(settings.home, scratch / "home"), rows, workspace.shop("fullsize"), more)
+    else:
+        with Recommender(settings) as recommender:
+            result = {
+                "filter": filtering(recommender, rows),
+                "words": words(recommender, rows),
+                "copies": copies(recommender, rows, asked.photos),
+            }
     print(json.dumps(result, indent=2))
 
 
