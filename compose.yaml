@@ -6,11 +6,15 @@ x-settings: &settings
   RECSYS_BROKER_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
   # These pass through from .env when they are set there.
   RECSYS_ALLOW_HOSTS:
+  RECSYS_DEVICE:
   RECSYS_ENCODER:
+  RECSYS_LOG_READS:
   RECSYS_PEOPLE_MODEL:
   RECSYS_PEOPLE_PHOTOS:
   RECSYS_SHOPPER_PHOTOS:
   RECSYS_SHOPPER_DAYS:
+  RECSYS_STOREFRONT_RATE:
+  RECSYS_TRUSTED_PROXIES:
 
 x-plugin: &plugin
   build: .
