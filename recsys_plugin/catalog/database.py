@@ -3,8 +3,9 @@
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from sqlalchemy import (
@@ -31,6 +32,7 @@ T = TypeVar("T")
 
 IDS_PER_QUERY = 2000
 _SQLITE_BUSY_SECONDS = 120
+_SQLITE_LOG_BYTES = 64 * 2**20
 # Without keepalives, a query waits for hours on a server that has vanished.
 _POSTGRESQL_TIMEOUTS = {
     "connect_timeout": 5,
@@ -86,9 +88,19 @@ class Database:
     def _exclusive(self) -> Iterator[Connection]:
         with self._connect() as connection:
             if self._is_sqlite:
+                self._restart_a_long_log(connection)
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+    def _restart_a_long_log(self, connection: Connection) -> None:
+        """SQLite reuses its log only if a write begins with all of it copied back.
+
+        A lease that is renewed during each of a feed's checkpoints prevents that, and the log outgrows the database.
+        """
+        with suppress(FileNotFoundError):
+            if Path(f"{self._engine.url.database}-wal").stat().st_size > _SQLITE_LOG_BYTES:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").close()
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
@@ -123,7 +135,7 @@ def _sqlite(settings: Settings) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA cache_size = -65536")
-        connection.execute("PRAGMA journal_size_limit = 67108864")  # or a log that a large feed grew never shrinks
+        connection.execute(f"PRAGMA journal_size_limit = {_SQLITE_LOG_BYTES}")
 
     return engine
 
