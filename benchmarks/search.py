@@ -54,11 +54,11 @@ def copies(recommender: Recommender, rows: list[Row], count: int) -> dict[str, f
     return {"photos": len(ranks), "first": _mean(r == 0 for r in ranks), "top_10": _mean(r < 10 for r in ranks)}
 
 
-def filtering(recommender: Recommender, rows: list[Row]) -> dict[str, float | None]:
-    """Each baby's or child's product's 50 plain neighbours, filtered for a stated child."""
+def filtering(recommender: Recommender, rows: list[Row], *ages: str) -> dict[str, float | None]:
+    """The 50 plain neighbours of each product for those ages, filtered for a stated child."""
     adult = {row["id"]: row["age"] == "adult" for row in rows}
     before, after, reranked = [], [], []
-    for id_ in (row["id"] for row in rows if row["age"] != "adult"):
+    for id_ in (row["id"] for row in rows if row["age"] in ages):
         ids = [item.id for item in recommender.unguarded(id_, 50)]
         before += [adult[each] for each in ids]
         after += [adult[str(item.id)] for item in recommender.filter(ids, age_band="child").items]
@@ -103,7 +103,8 @@ def main() -> None:
     else:
         with Recommender(settings) as recommender:
             result = {
-                "filter": filtering(recommender, rows),
+                "filter": filtering(recommender, rows, "baby", "child"),
+                "filter_without_babies": filtering(recommender, rows, "child"),
                 "words": words(recommender, rows),
                 "copies": copies(recommender, rows, asked.photos),
             }
