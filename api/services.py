@@ -58,8 +58,10 @@ class Services:
     def running(self) -> Iterator[None]:
         """For as long as requests are served."""
         with self.bench, self.recommender, ExitStack() as stopping:
-            for connection in filter(None, (self.line, self.broker)):
-                stopping.callback(connection.close)
+            if self.line:
+                stopping.callback(self.line.close)
+            if self.broker:
+                stopping.callback(self.broker.close)
             stopping.callback(self.meter.save)
             stopping.callback(self.shopper_photos.finish)
             self.recommender.follow()
