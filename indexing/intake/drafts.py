@@ -7,6 +7,7 @@ from pathlib import Path
 from indexing.feeds import Entry, UnreadRow
 from indexing.fetching.locations import locate_photo
 from indexing.intake.orders import Order
+from indexing.intake.seen import SeenIds
 from recsys_plugin.audience.lexicon import Lexicon
 from recsys_plugin.audience.stated import unread_fields
 from recsys_plugin.catalog.jobs import FeedCounts
@@ -31,9 +32,8 @@ class Drafter:
     def __init__(self, lexicon: Lexicon, folder: Path | None, *, partial: bool = False) -> None:
         self.counts = FeedCounts(partial=partial)
         self._lexicon, self._folder = lexicon, folder
-        # Ids are remembered by their 64-bit hashes, so that memory does not depend on their length.
-        self._lines: dict[int, int | None] = {}
-        self._styles: dict[int, int] = {}
+        self._lines = SeenIds()  # of each product's row; 0 where rows have none
+        self._styles = SeenIds()  # what each states
         self._rejected: set[int] = set()
         self._unread_pieces: set[int] = set()
         self._field_values: set[tuple[str, str]] = set()
@@ -71,8 +71,8 @@ class Drafter:
 
     def _draft(self, entry: Entry) -> Iterator[Draft | Problem]:
         product, line = entry.product, entry.line
-        if (key := hash(product.id)) in self._lines:
-            kept = f"the row on line {self._lines[key]}" if self._lines[key] else "the first"
+        if (first_line := self._lines.get(product.id)) is not None:
+            kept = f"the row on line {first_line}" if first_line else "the first"
             yield Problem(f"the id is used twice; {kept} is kept", line, product.id)
             return
         photos = {}
@@ -89,17 +89,18 @@ class Drafter:
         if (values := (product.age_group, product.gender)) not in self._field_values:  # once, not on every row
             self._field_values.add(values)
             yield from (Problem(cause, line, product.id, False) for cause in unread_fields(product, self._lexicon))
-        self._lines[key] = line
+        self._lines.put(product.id, line or 0)
         self._count(product)
         yield Draft(product, photos, line, entry.given if self.counts.partial else None)
 
     def _count(self, product: Product) -> None:
-        key = hash(product.item_group_id)
-        before = self._styles.get(key, 0)
+        known = self._styles.get(product.item_group_id)
+        before = known or 0
         now = before | _WITH_AGE * bool(product.age_group) | _WITH_GENDER * bool(product.gender)
-        self._styles[key] = now
+        if now != known:
+            self._styles.put(product.item_group_id, now)
         self.counts.products += 1
-        self.counts.styles = len(self._styles)
+        self.counts.styles += known is None
         self.counts.with_age += bool(now & ~before & _WITH_AGE)
         self.counts.with_gender += bool(now & ~before & _WITH_GENDER)
 

@@ -134,7 +134,7 @@ def _sqlite(settings: Settings) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
-        connection.execute("PRAGMA cache_size = -65536")
+        connection.execute("PRAGMA cache_size = -32768")  # KiB, for each connection
         connection.execute(f"PRAGMA journal_size_limit = {_SQLITE_LOG_BYTES}")
 
     return engine
