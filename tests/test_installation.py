@@ -82,7 +82,7 @@ def project(installed, hub, tmp_path_factory):
 
 
 def succeed(shop, *arguments):
-    run = shop.run(*arguments)
+    run = shop.run(*arguments, timeout=900)
     assert run.returncode == 0, run.stderr
     return run.stdout
 
