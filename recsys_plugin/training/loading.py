@@ -25,7 +25,7 @@ _EMBEDDED_TOGETHER = 32
 
 # The least and the most of a crop's side that training looks at. A face with no box of its own may be any size.
 _BOXED_SHARES = (0.7, 1.1)
-_UNBOXED_SHARES = (0.5, 1.3)
+_UNBOXED_SHARES = (0.55, 1.15)
 
 
 class Batch(NamedTuple):

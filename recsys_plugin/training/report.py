@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from recsys_plugin.domain import Person
+from recsys_plugin.domain import Gender, Person
 from recsys_plugin.evaluation.people import KnownPerson, PeopleReport, score_people
-from recsys_plugin.training.examples import OLDEST_YEARS, Example
+from recsys_plugin.training.examples import OLDEST_YEARS
 from recsys_plugin.training.progress import Epoch
 from recsys_plugin.vision.mivolo import band_probabilities
 
@@ -34,10 +34,10 @@ class TrainingReport:
         return bool(ours and simplest and ours.years < simplest.years)
 
 
-def score_baseline(training: Sequence[Example], truths: Sequence[KnownPerson]) -> PeopleReport:
+def score_baseline(training: Sequence[KnownPerson], truths: Sequence[KnownPerson]) -> PeopleReport:
     """Give everyone the mean age and the commoner gender of `training`."""
-    years = float(np.mean([each.years for each in training]))
-    female = [each.known.gender == "female" for each in training if each.known.gender]
+    years = float(np.minimum([known.years for known in training if known.years], OLDEST_YEARS).mean())
+    female = [known.gender is Gender.FEMALE for known in training if known.gender]
     answer = Person(years, band_probabilities(years, from_face=True), sum(female) / max(1, len(female)))
     return score_people("baseline", [(known, answer) for known in truths], len(truths), 0)
 

@@ -48,7 +48,7 @@ def train(
     scores, estimates = validate(course, stage, stage.description.framings(settings.people_crops))
     if not stage.description.knows_gender:
         watcher.noticed("The labels do not have both genders, so the model gives each a probability of 0.5.")
-    baseline = score_baseline(course.training, [known for known, _ in estimates])
+    baseline = score_baseline([each.known for each in course.training], [known for known, _ in estimates])
     trained_on, left_out = len(course.training), len(people) - len(course.training) - len(course.validation)
     report = TrainingReport(out, plots, str(course.device), trained_on, left_out, scores, baseline, loop.history)
     for path, content in (

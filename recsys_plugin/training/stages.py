@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import torch
+from timm.optim.muon import Muon
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,7 +17,7 @@ from recsys_plugin.training.options import Options
 from recsys_plugin.vision.trained import Description
 from recsys_plugin.vision.trained_networks import PeopleNetwork
 
-FACE_MARGIN = 0.4  # as in DEX: hair and neck say much about age and gender
+_WEIGHT_DECAY = 0.05
 
 Descend: TypeAlias = Callable[[Tensor, torch.optim.Optimizer], None]
 """Takes one step of an optimizer down a loss."""
@@ -60,7 +61,7 @@ class Course:
         return torch.tensor([np.mean(each.years) for each in self.training], dtype=torch.float32)
 
     def describe(self, **values: Any) -> Description:
-        usual = {"recipe": self.options.recipe, "face_margin": FACE_MARGIN, "knows_gender": self.knows_gender}
+        usual: dict[str, Any] = {"recipe": self.options.recipe, "knows_gender": self.knows_gender}
         return Description(**usual | values)
 
     def data(self, description: Description) -> tuple[Data, Data]:
@@ -72,15 +73,21 @@ class Course:
             self._loaded[key] = training, validation
         return self._loaded[key]
 
-    def optimizer(self, module: nn.Module, rate: float, *, scale: float = 1, **values: Any) -> torch.optim.Optimizer:
-        """AdamW for what is trainable in `module`, which goes to the device. `scale` also applies to a given rate."""
-        trainable = [each for each in module.to(self.device).parameters() if each.requires_grad]
+    def optimizer(
+        self, module: nn.Module, rate: float, *, scale: float = 1, muon: bool = False, **values: Any
+    ) -> torch.optim.Optimizer:
+        """AdamW or Muon for what is trainable in `module`, which goes to the device. A given rate is scaled too."""
+        matrices, others = [], []
+        for name, parameter in module.to(self.device).named_parameters():
+            if parameter.requires_grad:
+                is_hidden_matrix = parameter.ndim in (2, 4) and name.endswith("weight") and "head." not in name
+                (matrices if is_hidden_matrix else others).append(parameter)
         groups = [
-            {"params": [each for each in trainable if each.ndim > 1]},
-            {"params": [each for each in trainable if each.ndim <= 1], "weight_decay": 0},
+            {"params": matrices, "weight_decay": _WEIGHT_DECAY},
+            {"params": others, "weight_decay": 0, "use_fallback": True},
         ]
-        values = {"weight_decay": 0.05} | values
-        return torch.optim.AdamW(groups, scale * (self.options.learning_rate or rate), fused=True, **values)
+        rate = scale * (self.options.learning_rate or rate)
+        return Muon(groups, rate, nesterov=True) if muon else torch.optim.AdamW(groups, rate, fused=True, **values)
 
 
 def gender_loss(female_logits: Tensor, female: Tensor) -> Tensor:

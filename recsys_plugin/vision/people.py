@@ -23,6 +23,8 @@ MAX_PEOPLE = 8  # read in one photo, so that a crowd takes a bounded time
 OWN_DETECTOR_FILE = "detector.pt"
 
 _FOREGROUND_SHARE = 0.15  # of the most prominent person's prominence: a baby in an adult's arms
+_CUT_OFF_SHARE = 0.01  # of the photo's width: a box this near its side runs out of it
+_ASIDE_SHARE = 0.45  # and one that reaches no further in stays clear of the middle
 _BODY_AREA_IN_FACES = 6
 _SAME_PERSON_IOU = 0.5
 _PART_OF_PERSON_SHARE = 0.7
@@ -48,7 +50,8 @@ class PeopleModel:
         The main person is large and central, but a child in the foreground comes before anyone older.
         """
         people = self._read_by_prominence(photo, vector)
-        child = next(filter(_is_child, _foreground(people, photo.size)), None)
+        children = filter(_is_child, _foreground(people, photo.size))
+        child = next((each for each in children if each is people[0] or not _is_bystander(each, photo.size)), None)
         return sorted(people, key=lambda person: person is not child)
 
     def read_vectors(self, vectors: Floats) -> list[Person]:
@@ -213,6 +216,14 @@ def _prominence(box: Box | None, face: Box | None, photo_size: tuple[int, int]) 
 def _foreground(people: Sequence[Person], photo_size: tuple[int, int]) -> list[Person]:
     scores = [_prominence(person.box, person.face_box, photo_size) for person in people]
     return [person for person, score in zip(people, scores, strict=True) if score >= _FOREGROUND_SHARE * max(scores)]
+
+
+def _is_bystander(person: Person, photo_size: tuple[int, int]) -> bool:
+    """Off to one side and cut by that edge, which is not how anyone frames whom a photo is of."""
+    if person.box is None:
+        return False
+    left, right = person.box[0] / photo_size[0], person.box[2] / photo_size[0]
+    return (left < _CUT_OFF_SHARE and right < _ASIDE_SHARE) or (1 - right < _CUT_OFF_SHARE and 1 - left < _ASIDE_SHARE)
 
 
 def _is_child(person: Person) -> bool:

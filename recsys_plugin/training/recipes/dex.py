@@ -12,6 +12,7 @@ from recsys_plugin.training.stages import Course, Descend, Stage, gender_loss, y
 from recsys_plugin.vision.trained import FROZEN_CLIP, Description
 from recsys_plugin.vision.trained_networks import Dex, YearClassifier
 
+_FACE_MARGIN = 0.4  # as in the paper: hair and neck say much about age and gender
 _TIMM_SIDE = 224
 _LABEL_BLUR_YEARS, _LABEL_BLUR_SHARE = 0.5, 0.05  # a label is spread over its neighbours, wider with age
 _ERROR_UNIT_YEARS = 5
@@ -54,7 +55,7 @@ def _stage(
     trained: YearClassifier,
     loss: Callable[[Batch], Tensor],
 ) -> Stage:
-    rate, epochs, batch_size = (2e-3, 30, 128) if described.encoder else (5e-4, 10, 32)
+    rate, epochs, batch_size = (2e-3, 20, 128) if described.encoder else (5e-4, 10, 32)
     optimizer = course.optimizer(trained, rate)
 
     def step(batch: Batch, descend: Descend) -> Tensor:
@@ -85,6 +86,7 @@ def _describe(course: Course) -> Description:
         return course.describe(
             backbone=FROZEN_CLIP,
             side=encoder.input_pixels,
+            face_margin=_FACE_MARGIN,
             encoder=course.settings.encoder,
             encoder_id=encoder.id,
             dimensions=encoder.embed_photos([]).shape[1],
@@ -96,7 +98,7 @@ def _describe(course: Course) -> Description:
     side = config.input_size[-1] if config else _TIMM_SIDE
     if config and config.fixed_input_size and options.side not in (None, side):
         raise InvalidInputError(f"{name} takes only {side} pixels. Leave out --side.")
-    return course.describe(backbone=name, side=options.side or side)
+    return course.describe(backbone=name, side=options.side or side, face_margin=_FACE_MARGIN)
 
 
 def _build(course: Course, description: Description) -> Dex:

@@ -23,7 +23,7 @@ from recsys_plugin.vision.weights import MIVOLO_V2, fetch
 PUBLISHED = "published"
 
 _SIDES = {"small": 64, "d1": 224}
-_RATES = {"small": 1.5e-3, "d1": 3e-4}
+_RATES = {"small": 3e-3, "d1": 1e-3}
 _FINE_TUNING_RATE = 2e-5
 _TWO_INPUT_RATE_SHARE = 0.5
 _ERROR_UNIT_YEARS = 20  # an error of this size weighs about as much as a wrong gender
@@ -70,7 +70,10 @@ def _stage(name: str, course: Course, description: Description, network: Mivolo)
     embed: nn.Module = volo.patch_embed
     frozen = [embed.conv1.requires_grad_(False)] if isinstance(embed, FaceAndBodyEmbed) else []
     rate = _FINE_TUNING_RATE if options.start_from else _RATES[description.backbone]
-    optimizer = course.optimizer(network, rate, scale=_TWO_INPUT_RATE_SHARE if frozen else 1)
+    # From random weights, a transformer learns much sooner with Muon than with AdamW.
+    optimizer = course.optimizer(
+        network, rate, scale=_TWO_INPUT_RATE_SHARE if frozen else 1, muon=not options.start_from
+    )
     weights = label_weights(course.middle_years).to(course.device)
     smoothing = FeatureSmoothing(volo.num_features)
 
@@ -87,8 +90,8 @@ def _stage(name: str, course: Course, description: Description, network: Mivolo)
         descend(loss := errors.mean() + gender_loss(female, batch.female), optimizer)
         return loss
 
-    epochs = 5 if options.start_from else 20
-    return Stage(name, description, network, step, [optimizer], epochs, 32, [smoothing], frozen, smoothing.end_epoch)
+    epochs, size = (5, 16) if options.start_from else (20, 64)
+    return Stage(name, description, network, step, [optimizer], epochs, size, [smoothing], frozen, smoothing.end_epoch)
 
 
 def _fresh_start(course: Course) -> tuple[Description, Mivolo]:
@@ -134,7 +137,6 @@ def _authors_start(course: Course, path: Path) -> tuple[Description, Mivolo]:
         backbone="d1",
         side=checkpoint.side,
         crops="face+body" if checkpoint.with_body else "face",
-        face_margin=0,
         knows_gender=course.knows_gender or not age_only,
         mean_age_years=checkpoint.mean_age_years,
         age_range_years=checkpoint.age_range_years,

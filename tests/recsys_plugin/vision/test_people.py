@@ -62,6 +62,8 @@ def own_files(tmp_path_factory):
         ({SMALL: 30, LARGE: 40}, [40, 30], False),
         ({(0, 0, 400, 1000): 30, LARGE: 40}, [40, 30], False),
         ({LARGE: 40, SMALL: 5}, [5, 40], True),
+        ({LARGE: 40, (720, 300, 1000, 1000): 5}, [40, 5], True),
+        ({LARGE: 40, (0, 400, 500, 1000): 5}, [5, 40], True),
         ({LARGE: 40, FAR: 5}, [40, 5], False),
         ({LARGE: 5, FAR: 40}, [5, 40], False),
         ({SMALL: 1, LARGE: 7}, [7, 1], False),
