@@ -1,5 +1,6 @@
 """`recsys-plugin serve`: the API's processes, and the dispatcher beside them."""
 
+import gc
 import os
 import signal
 import socket
@@ -59,7 +60,10 @@ def app_of_process() -> ASGIApp:
 
     set_up_logs()
     folder = os.environ.get(_METRICS_FOLDER)
-    return create_app(metrics_folder=Path(folder) if folder else None)
+    app = create_app(metrics_folder=Path(folder) if folder else None)
+    gc.collect()
+    gc.freeze()  # or each full collection would stall requests to look through every imported module
+    return app
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from benchmarks.workspace import COMMAND, KEY, Server, Workspace, seconds_of, se
 
 SIZES = (1_000, 100_000)
 _ID = product_id(7)
+_REFUSED_PHOTO = "http://127.0.0.1/new.jpg"  # a private address, so nothing is fetched
 _RULE = {"name": "Boost", "action": "boost", "match": {"brand": "Brand 1"}}
 _COMMANDS = (
     "--help",
@@ -26,12 +27,17 @@ _COMMANDS = (
     "evaluate",
     "export --out tags.jsonl",
     "export lists --out lists.jsonl",
+    "overrides import overrides.csv",
     "overrides export --out overrides.csv",
+    "rules export rules.yaml",
+    "rules import rules.yaml",
     "rules list",
+    "keys create Shop --scope server",
     "keys list",
     "jobs list",
     "sources list",
     "photos failed",
+    "retag",
     "reindex",
     "backup shop.backup",
     "restore shop.backup",
@@ -60,9 +66,13 @@ def run(workspace: Workspace) -> dict[str, list[float]]:
 
 def _commands(home: Path) -> Iterator[tuple[str, float]]:
     (home.parent / "prices.csv").write_text("id,price\n" + "".join(f"{product_id(n)},9 EUR\n" for n in range(100)))
+    (home.parent / "overrides.csv").write_text(f"id,gender\n{_ID},female\n")
     for command in _COMMANDS:
         own_home = home.with_name("restored") if command.startswith("restore") else home
-        yield f"`{command}`", seconds_of([COMMAND, *command.split()], own_home)
+        yield (
+            f"`{command.replace(_ID, 'ID').partition(' --out')[0]}`",
+            seconds_of([COMMAND, *command.split()], own_home),
+        )
 
 
 def _requests() -> list[tuple[str, str, object]]:
@@ -76,19 +86,23 @@ def _requests() -> list[tuple[str, str, object]]:
         ("GET", "/v1/search?q=dress", None),
         ("POST", "/v1/search/photo", photo.getvalue()),
         ("GET", product, None),
+        ("GET", f"{product}/audience/history", None),
         ("GET", "/v1/review", None),
         ("GET", "/v1/jobs", None),
         ("GET", "/v1/photos/failed", None),
+        ("GET", "/readyz", None),
         ("GET", "/metrics", None),
         ("PUT", "/v1/shoppers/one", {"age_band": "child"}),
         ("GET", "/v1/shoppers/one", None),
+        ("DELETE", "/v1/shoppers/one", None),
         ("POST", "/v1/rules", _RULE),
         ("GET", "/v1/rules", None),
         *(("GET", f"/console{page}", None) for page in _PAGES),
         ("PATCH", product, {"price": 12}),
-        ("POST", "/v1/products", {"products": [{"id": _ID, "image_link": f"https://shop.example/{_ID}.jpg"}]}),
+        ("POST", "/v1/products", {"products": [{"id": "new", "image_link": _REFUSED_PHOTO}]}),
         ("POST", "/v1/feeds", f"id,price\n{_ID},8 EUR\n".encode()),
         ("PUT", f"{product}/audience", {"age_band": "child"}),
+        ("DELETE", f"{product}/audience", None),
     ]
 
 
@@ -99,7 +113,7 @@ def _routes(home: Path) -> Iterator[tuple[str, float]]:
             cookie = signed_in.headers["Set-Cookie"].partition(";")[0]
         for method, path, content in _requests():
             yield (
-                f"`{method} {path}`",
+                f"`{method} {path.replace(_ID, 'ID')}`",
                 statistics.median(_seconds(server, method, path, content, cookie) for _ in range(5)),
             )
 

@@ -117,11 +117,15 @@ def serving(home: Path, *command: object) -> Iterator[Server]:
         port = probe.getsockname()[1]
     started = time.perf_counter()
     arguments = [*map(str, command), "--port", str(port)]
-    with subprocess.Popen(arguments, env=environment(home), stdout=subprocess.DEVNULL) as process:
+    log = home.with_name(f"{home.name}.log")
+    with (
+        log.open("ab") as file,
+        subprocess.Popen(arguments, env=environment(home), stdout=file, stderr=file) as process,
+    ):
         try:
             while not _is_ready(Server(port, process, 0)):
                 if process.poll() is not None:
-                    raise SystemExit(f"{arguments} ended before it was ready.")
+                    raise SystemExit(f"{arguments} ended before it was ready. See {log}.")
                 time.sleep(0.05)
             yield Server(port, process, time.perf_counter() - started)
         finally:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from recsys_plugin.rules.definition import Action, Definition, When
 from recsys_plugin.rules.occasions import Whens, column
 from recsys_plugin.rules.store import Rule
 from recsys_plugin.rules.targets import Relative, Target, shared
+from recsys_plugin.search.caching import cached_weakly
 from recsys_plugin.search.conditions import AllOf, AnyOf, Condition, Not
 from recsys_plugin.search.view import View
 
@@ -33,7 +33,7 @@ class RuleBook:
         self.users = _users_of_relatives(self.targets)
         self._limits, self._counted_by_limit = _limits_strictest_first(definitions, self.targets)
         self.tiers = [_tier(target, each.when) for target, each in zip(self.targets, definitions, strict=True)]
-        self.joint_condition = lru_cache(1024)(self._joint_condition)
+        self.joint_condition = cached_weakly(self._joint_condition, 1024)
 
     def prepare(self, view: View, now: float) -> None:
         """Evaluate every condition now, so that no request has to."""

@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recsys_plugin.domain import Bools, Ints
+from recsys_plugin.search.caching import cached_weakly
 from recsys_plugin.search.conditions import AllOf, Condition, depends_on_time
 
 _WORD_BITS = 64
@@ -25,7 +25,7 @@ class ConditionBits:
         self._words: Words = []
         self._largest_group = 0
         self._lock = threading.Lock()
-        self._slots = lru_cache(8)(self._assign_slots)
+        self._slots = cached_weakly(self._assign_slots, 8)
 
     def read(self, conditions: AllOf, variants: Ints, now: float) -> Bools:
         """(variants, parts): which of the group's parts each variant meets."""

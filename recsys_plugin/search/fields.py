@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from recsys_plugin.audience.tags import ANYONE
 from recsys_plugin.domain import AGE_BANDS, GENDERS, Bools, Ints
 from recsys_plugin.errors import InvalidInputError
 from recsys_plugin.search.block import ATTRIBUTES, TEXT_FIELDS, Block
+from recsys_plugin.search.caching import cached_weakly
 from recsys_plugin.search.conditions import Match, Operator
 
 CUSTOM = "custom."  # the prefix of a feed's own columns
@@ -50,8 +51,8 @@ class Fields:
     def __init__(self, block: Block, row_of_variant: Ints) -> None:
         self._block = block
         self._row_of_variant = row_of_variant
-        self._words = lru_cache(maxsize=64)(self._index_words)
-        self._sales = lru_cache(maxsize=2)(self._compute_sales)
+        self._words = cached_weakly(self._index_words, 64)
+        self._sales = cached_weakly(self._compute_sales, 2)
 
     @cached_property
     def _sale_changes(self) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """A block made searchable: its index, its ids, and which rows meet a condition."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Self
 
 import faiss
@@ -11,6 +11,7 @@ from recsys_plugin.catalog.records import load_product
 from recsys_plugin.domain import Bools, Floats, Ints, Product
 from recsys_plugin.search.bits import ConditionBits
 from recsys_plugin.search.block import Block, key_of
+from recsys_plugin.search.caching import cached_weakly
 from recsys_plugin.search.conditions import AllOf, AnyOf, Condition, Match, Not
 from recsys_plugin.search.fields import NUMBER_FIELDS, Fields
 from recsys_plugin.search.index import AudienceIndex, Cells
@@ -87,9 +88,9 @@ class Segment:
         self._style_keys = _KeyIndex(block.rows.style)
         self._records = block.texts["record"].chunk(0) if len(block) else None
         cached = min(1024, _CACHE_BYTES // (3 * len(self.row_of_variant) + 1) + 1)
-        self._evaluate = lru_cache(cached)(self._compute)
-        self._selected = lru_cache(cached)(self._select)
-        self._bits = ConditionBits(len(self.row_of_variant), self._compute)
+        self._evaluate = cached_weakly(self._compute, cached)
+        self._selected = cached_weakly(self._select, cached)
+        self._bits = ConditionBits(len(self.row_of_variant), cached_weakly(self._compute, 0))
 
     @classmethod
     def build(cls, block: Block) -> Self:

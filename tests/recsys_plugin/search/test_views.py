@@ -1,8 +1,10 @@
 """The saved base is only a cache, and the follower outlives faults."""
 
+import gc
 import shutil
 import sqlite3
 import threading
+import weakref
 
 import pytest
 from sqlalchemy import event
@@ -25,6 +27,22 @@ def test_a_start_opens_the_saved_base_without_reading_the_catalog(shop, monkeypa
     monkeypatch.setattr(views, "all_style_ids", None)
 
     assert fresh_list(shop) == OTHERS
+
+
+def test_a_replaced_view_is_freed_without_waiting_for_the_collector(shop):
+    shop.ingest(ROWS)
+    shop.similar_ids("p0")
+    shop.ingest([{"id": "p5", "age_group": "kids"}])
+    gc.disable()
+    try:
+        shop.similar_ids("p0", brand="Acme", on_sale=False, explain=True)
+        overlay = weakref.ref(shop.recommender.snapshot().view.overlay.block)
+        shop.ingest([{"id": "p6", "age_group": "kids"}])
+
+        assert "p6" in shop.similar_ids("p0")
+        assert overlay() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("name", ["vectors.npy", "Tags.age.npy", "texts.arrow", "manifest.json"])
