@@ -77,8 +77,8 @@ def ingest(
 ) -> Summary:
     """Load a feed or a folder of photos into the catalog. A second run does only what changed.
 
-    `feed` is a path, a URL or a binary stream. The other keywords are the fields of `indexing.intake.orders.Order`, such
-    as `source` and `replace`. With `sample`, only that many styles go in, from across the feed.
+    `feed` is a path, a URL or a binary stream. The other keywords are the fields of `indexing.intake.orders.Order`,
+    such as `source` and `replace`. With `sample`, only that many styles go in, from across the feed.
     Bad rows are in the summary; a file that is no feed raises FeedError.
     """
     order = Order.of(**order_fields)
