@@ -134,7 +134,7 @@ class _Squares:
     def add(self, squares: Sequence[Image.Image | None], example: Example) -> None:
         places: list[int | None] = []
         for square in squares:
-            places.append(square and self._count)
+            places.append(self._count if square else None)
             if square:
                 self._file.write(square.tobytes())
                 self._count += 1

@@ -66,7 +66,8 @@ class Loop:
             if not math.isfinite(loss + error):
                 self._resume_file.unlink(missing_ok=True)
                 raise InvalidInputError(f"Training diverged in the stage {stage.name}. Lower --learning-rate.")
-            self.history.append(Epoch(stage.name, epoch + 1, loss, error, report.gender and report.gender.value))
+            gender = report.gender.value if report.gender else None
+            self.history.append(Epoch(stage.name, epoch + 1, loss, error, gender))
             self._save(number, holders)
             course.loader.watcher.finished(self.history[-1])
 

@@ -53,14 +53,14 @@ def draw_plots(report: TrainingReport, read: Sequence[tuple[KnownPerson, Person]
         report.history,
         "age_error_years",
         "Validation: mean age error, years",
-        baseline.age_error and baseline.age_error.years,
+        baseline.age_error.years if baseline.age_error else None,
     )
     if report.validation.gender and baseline.gender:
         _curves(gender, report.history, "gender_accuracy", "Validation: gender accuracy", baseline.gender.value)
     else:
         gender.set_axis_off()
     points = [(np.mean(np.minimum(known.years, OLDEST_YEARS)), person.age) for known, person in read if known.years]
-    scatter.scatter(*np.transpose(points), s=9, alpha=0.4, linewidths=0)
+    scatter.scatter(*np.array(points).T, s=9, alpha=0.4, linewidths=0)
     scatter.axline((0, 0), slope=1, color="#444", linewidth=1)
     scatter.set(title="Validation: each person", xlabel="Labelled age", ylabel="Estimated age")
     png = BytesIO()

@@ -77,7 +77,8 @@ class Course:
         self, module: nn.Module, rate: float, *, scale: float = 1, muon: bool = False, **values: Any
     ) -> torch.optim.Optimizer:
         """AdamW or Muon for what is trainable in `module`, which goes to the device. A given rate is scaled too."""
-        matrices, others = [], []
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
         for name, parameter in module.to(self.device).named_parameters():
             if parameter.requires_grad:
                 is_hidden_matrix = parameter.ndim in (2, 4) and name.endswith("weight") and "head." not in name

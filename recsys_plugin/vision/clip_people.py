@@ -9,7 +9,7 @@ from PIL import Image, ImageChops, ImageOps
 from recsys_plugin.domain import AGE_BANDS, Box, Floats, Person, age_band_of
 from recsys_plugin.vision.detections import Detection, Detector, clamp, top_of
 from recsys_plugin.vision.encoder import Encoder
-from recsys_plugin.vision.framing import Framing
+from recsys_plugin.vision.framing import FRAMINGS
 from recsys_plugin.vision.lazy import Lazy
 
 _AGES = (1, 2, 4, 6, 8, 10, 12, 14, 16, 19, 22, 26, 30, 35, 40, 50, 60, 70, 80)
@@ -75,7 +75,6 @@ _GOODS = (
 )
 
 _DEFAULT_CROPS = 3
-_HEAD = Framing(0.7, down=0.25)
 _CLIP_SCALE = 100  # from cosines to logits, as CLIP was trained
 
 # Least `presence`, in logits.
@@ -187,10 +186,14 @@ class WornOnly:
 
 
 def _crops(photo: Image.Image, body: Box | None) -> list[Image.Image]:
-    """Head and shoulders both ways round, and the whole body. Closer looks come last: they cut off the hair."""
-    bust, whole = photo.crop(body and top_of(body)), photo.crop(body)
-    head = _HEAD.of(bust)
-    return [bust, ImageOps.mirror(bust), whole, ImageOps.mirror(whole), head, ImageOps.mirror(head)]
+    """Head and shoulders, a mirrored closer look at the head, and the whole body; then each the other way round."""
+    if body is None:
+        return [framing.of(photo) for framing in FRAMINGS]
+    bust = photo.crop(top_of(body))
+    margin = bust.width * 3 // 20
+    head = bust.crop((margin, margin // 2, bust.width - margin, bust.height - margin * 3 // 2))
+    crops = [bust, ImageOps.mirror(head), photo.crop(body)]
+    return crops + [ImageOps.mirror(crop) for crop in crops]
 
 
 def _cut_out(photo: Image.Image) -> Box | None:

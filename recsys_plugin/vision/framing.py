@@ -24,7 +24,7 @@ class Framing:
         width, height = crop.width * self.share, crop.height * self.share
         if self.share > 1:
             margin = math.ceil(max(crop.size) * (self.share - 1) / 2)
-            crop = Image.fromarray(np.pad(crop, ((margin, margin), (margin, margin), (0, 0)), "edge"))
+            crop = Image.fromarray(np.pad(np.asarray(crop), ((margin, margin), (margin, margin), (0, 0)), "edge"))
         left, top = (crop.width - width) * self.across, (crop.height - height) * self.down
         box = (left, top, min(left + width, crop.width), min(top + height, crop.height))
         part = crop.resize(size, Image.Resampling.BICUBIC, box)

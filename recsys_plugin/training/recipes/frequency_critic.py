@@ -20,6 +20,7 @@ _GROUPS = len(AGE_GROUP_STARTS_YEARS)
 _WIDTHS = (16, 32, 64, 96)
 _CODE_LENGTH = 64
 _RATE = 2e-3
+_SECOND_RATE_SHARE = 0.25  # for the discriminator, which at its full rate unlearns the first stage
 _BATCH_SIZE = 64
 _REDRAWN_SHARE = 0.125  # of a batch: redrawing a face costs several times as much as classifying it
 _CRITIC_WEIGHT = 20
@@ -72,7 +73,7 @@ def critic_loss(real: Tensor, drawn: Tensor, mask: Tensor) -> Tensor:
 
 def _adversarial_stage(course: Course, description: Description, network: Discriminator) -> Stage:
     tasks = (AGE, GENDER) if description.knows_gender else (AGE,)
-    optimizer = course.optimizer(network, _RATE)
+    optimizer = course.optimizer(network, _RATE, scale=_SECOND_RATE_SHARE)
     redrawer = Redrawer(description.side, torch.stack([_mask(course, description, network, task) for task in tasks]))
     drawing_optimizer = course.optimizer(redrawer, _RATE, betas=(0.5, 0.999))
 

@@ -8,11 +8,11 @@ from recsys_plugin.training.recipes.mivolo import drop_crops, warm_start
 from recsys_plugin.training.smoothing import FeatureSmoothing, label_weights
 from recsys_plugin.vision.crops import network_input
 from recsys_plugin.vision.detections import Detection
-from recsys_plugin.vision.mivolo import MivoloEstimator
+from recsys_plugin.vision.mivolo import read_checkpoint
 from recsys_plugin.vision.mivolo_network import build_network
-from recsys_plugin.vision.trained import Description, TrainedEstimator, read_description
-from recsys_plugin.vision.trained_networks import Mivolo
-from tests.recsys_plugin.training.figures import BODY, FACE, figure, portrait, run, scores, write_labels
+from recsys_plugin.vision.trained import Description, read_description
+from recsys_plugin.vision.trained_networks import Mivolo, read_network
+from tests.recsys_plugin.training.figures import BODY, FACE, figure, run, scores, write_labels
 from tests.recsys_plugin.vision.generated_models import save_pth_tar, save_v2
 
 BOXES = {"face_box": " ".join(map(str, FACE)), "body_box": str(list(BODY))}
@@ -85,9 +85,11 @@ def test_it_starts_from_the_authors_checkpoints(few, form):
 
     tuned = run(few, "mivolo", start_from=str(start), epochs=1, learning_rate=1e-9).checkpoint
 
-    estimators = (MivoloEstimator(start, "cpu"), TrainedEstimator(tuned, read_description(tuned), None, "cpu", 1))
-    before, after = (each.estimate(portrait(30, True), Detection(), []).age for each in estimators)
-    assert after == pytest.approx(before, abs=5)  # the statistics of batch normalisation have moved
+    described, started = read_description(tuned), read_checkpoint(start)
+    assert (described.mean_age_years, described.age_range_years) == (started.mean_age_years, started.age_range_years)
+    weights = read_network(tuned, described).volo.state_dict()
+    for name, before in started.network.named_parameters():
+        torch.testing.assert_close(weights[name][-len(before) :], before, atol=1e-5, rtol=0)  # age is the last output
 
 
 def test_it_goes_on_from_its_own_checkpoint_and_from_no_other(few):
