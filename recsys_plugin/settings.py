@@ -19,9 +19,7 @@ class Settings(BaseSettings):
         env_prefix="RECSYS_", env_file=".env", env_ignore_empty=True, extra="ignore", frozen=True
     )
 
-    home: Path = Field(
-        Path("~/.recsys-plugin"), description="Folder for the SQLite database, the saved index and the generated key."
-    )
+    home: Path = Field(Path("~/.recsys-plugin"), description="Folder for the SQLite database and the saved index.")
     admin_key: SecretStr | None = Field(
         None, description="The key that may do everything. When unset, the first `serve` makes one and shows it."
     )

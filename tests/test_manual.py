@@ -35,7 +35,9 @@ def reference():
     lines += ["", "## Commands", "", "`recsys-plugin COMMAND --help` explains each option.", ""]
     lines += ["| Command | Does | Options |", "|---|---|---|"]
     for name, command in commands():
-        arguments = [each.human_readable_name.upper() for each in command.params if each.param_type_name == "argument"]
+        arguments = [
+            (each.metavar or each.name).upper() for each in command.params if each.param_type_name == "argument"
+        ]
         options = [f"`{each.opts[0]}`" for each in command.params if each.param_type_name == "option"]
         summary = " ".join(command.help.partition("\n\n")[0].split())
         lines.append(f"| `{' '.join([name, *arguments])}` | {summary} | {' '.join(options)} |")
