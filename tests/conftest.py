@@ -16,6 +16,11 @@ for name in [name for name in os.environ if name.startswith("RECSYS_")]:
     del os.environ[name]  # never a developer's own catalog
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Bytes can hold a timestamp, and parallel runs must agree on every test's name."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def make_shop(tmp_path):
     """Each call gives a shop with a folder of its own, and these settings."""
