@@ -24,11 +24,12 @@ class Size:
     widths: tuple[int, ...]
     heads: tuple[int, ...]
     class_layers: int
+    centres_patches: bool = False  # with batch normalisation, so that it learns from scratch in fewer steps
 
 
 SIZES = {
     "d1": Size(64, (4, 4, 8, 2), (192, 384, 384, 384), (6, 12, 12, 12), 2),  # as published
-    "small": Size(16, (1, 2), (64, 128), (2, 4), 1),  # to train on a CPU
+    "small": Size(16, (1, 2), (64, 128), (2, 4), 1, centres_patches=True),  # to train on a CPU
 }
 
 
@@ -48,6 +49,12 @@ def build_network(side: int, *, outputs: int = 3, with_body: bool = True, size: 
     )
     if with_body:
         network.patch_embed = FaceAndBodyEmbed(side // _PATCH_PIXELS, size.stem, size.widths[0])  # type: ignore[assignment]
+    if size.centres_patches:
+        for module in list(network.modules()):
+            for name, layer in list(module.named_children()):
+                if name.startswith("proj") and isinstance(layer, nn.Conv2d):
+                    setattr(module, name, nn.Sequential(layer, nn.BatchNorm2d(layer.out_channels)))
+        nn.init.normal_(cast(Tensor, network.pos_embed), std=0.5)  # to be seen beside values of that size
     return network
 
 
