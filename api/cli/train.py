@@ -152,7 +152,7 @@ def _train(context: typer.Context, labels: list[Path], out: Path, *, restart: bo
     options, settings = _options(context), load_settings()
     people = [known for path in labels for known in read_labels(path)]
     if not find_spec("matplotlib"):
-        raise ModelUnavailableError("Training needs the train extra: pip install 'recsys-plugin[train]'.")
+        raise ModelUnavailableError("Training needs the train extra. In the project's folder: pip install '.[train]'")
     from recsys_plugin.training.run import train
 
     yield_the_processor()
