@@ -6,6 +6,7 @@ so a vector never depends on the photos around it. The text tower stays in float
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,7 @@ _CONTEXT_TOKENS = 77
 _TEXTS_TOGETHER = 16
 _MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
 _STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
-# Seven bits: without VNNI, x86 adds pairs of products in 16 bits, and larger weights would overflow them.
-_LARGEST_WEIGHT = 63
+_HADAMARD = reduce(np.kron, [np.array([[1, 1], [1, -1]], np.float32) / np.float32(2**0.5)] * 5)  # (32, 32), a rotation
 
 
 class OnnxClip:
@@ -100,11 +100,16 @@ class _Graph:
             "LayerNormalization", x, self.weight(f"{name}.weight"), self.weight(f"{name}.bias"), epsilon=1e-5
         )
 
-    def linear(self, x: str, prefix: str, *, integers: bool, signed: bool = True) -> str:
+    def linear(self, x: str, prefix: str, *, integers: bool, signed: bool = True, spiky: bool = False) -> str:
         weights, bias = self.weight(f"{prefix}weight"), self.weight(f"{prefix}bias")
         if not integers:
             return self.op("Add", self.op("MatMul", x, weights.T), bias)
-        scales = np.abs(weights).max(axis=1) / np.float32(_LARGEST_WEIGHT)
+        if spiky:  # a few huge channels would take all the levels; turning both sides alike spreads them out
+            width = weights.shape[1]
+            weights = (weights.reshape(-1, len(_HADAMARD)) @ _HADAMARD).reshape(-1, width)
+            x = self.op("MatMul", self.op("Reshape", x, [-1, len(_HADAMARD)]), _HADAMARD)
+            x = self.op("Reshape", x, [1, -1, width])
+        scales = np.abs(weights).max(axis=1) / np.float32(_largest_weight())
         rounded = np.rint(weights / scales[:, None]).astype(np.int8).T
         # After the activation nothing is much below zero, so the runtime's own range spends its levels better.
         largest = self.op("Max", self.op("ReduceMax", self.op("Abs", x) if signed else x, [-1]), np.float32(1))
@@ -119,7 +124,7 @@ class _Graph:
 
     def attention(self, x: str, block: str, *, integers: bool, causal: bool) -> str:
         width = len(self.weight(f"{block}.ln_1.weight"))
-        joined = self.linear(self.norm(x, f"{block}.ln_1"), f"{block}.attn.in_proj_", integers=integers)
+        joined = self.linear(self.norm(x, f"{block}.ln_1"), f"{block}.attn.in_proj_", integers=integers, spiky=True)
         parts = [self.op("Slice", joined, [start], [start + width], [2]) for start in (0, width, 2 * width)]
         return self.op(
             "com.microsoft:MultiHeadAttention", *parts, num_heads=width // _HEAD_WIDTH, unidirectional=int(causal)
@@ -127,7 +132,7 @@ class _Graph:
 
     def rest_of_block(self, x: str, attended: str, block: str, *, integers: bool) -> str:
         x = self.op("Add", x, self.linear(attended, f"{block}.attn.out_proj.", integers=integers))
-        wide = self.linear(self.norm(x, f"{block}.ln_2"), f"{block}.mlp.c_fc.", integers=integers)
+        wide = self.linear(self.norm(x, f"{block}.ln_2"), f"{block}.mlp.c_fc.", integers=integers, spiky=True)
         wide = self.op("com.microsoft:QuickGelu", wide, alpha=1.702)
         return self.op("Add", x, self.linear(wide, f"{block}.mlp.c_proj.", integers=integers, signed=False))
 
@@ -150,6 +155,15 @@ def _session(model: bytes) -> Tower:
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return lambda inputs: np.asarray(session.run(None, inputs)[0])
+
+
+@cache
+def _largest_weight() -> int:
+    """Without VNNI, x86 adds pairs of products in 16 bits, which leaves weights only seven. So try the worst case."""
+    graph = _Graph(lambda name: np.empty(0, np.float32))
+    product = graph.op("MatMulInteger", "levels", np.full((64, 64), 127, np.int8))
+    multiply = graph.tower({"levels": TensorProto.UINT8}, graph.op("Cast", product, to=TensorProto.FLOAT))
+    return 127 if (multiply({"levels": np.full((8, 64), 255, np.uint8)}) == 64 * 255 * 127).all() else 63
 
 
 def _photo_tower(weight: Callable[[str], Floats]) -> Tower:
