@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+unexport PYTHONDONTWRITEBYTECODE  # or each process that a test starts compiles the project again
 
 .PHONY: demo serve test lint format bench pins
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -136,6 +136,9 @@ class _Needs:
         self.is_adult = wearer.age_band is AgeBand.ADULT
 
 
+_needs_of = lru_cache(256)(_Needs)  # labelled products share a few wearers
+
+
 @dataclass(frozen=True)
 class Guard:
     """A request's audience and how strictly to keep to it. An item suits the audience if it suits one wearer."""
@@ -147,7 +150,7 @@ class Guard:
 
     @cached_property
     def _needs(self) -> list[_Needs]:
-        return [_Needs(wearer, self.filter_gender) for wearer in self.wearers]
+        return [_needs_of(wearer, self.filter_gender) for wearer in self.wearers]
 
     def judge(self, items: Tags) -> Verdicts:
         best, *others = (self._judge_for(needs, items) for needs in self._needs)

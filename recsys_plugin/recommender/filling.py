@@ -36,10 +36,13 @@ class Filling:
 
     def fill(self, report_every_pin: bool = False) -> list[Choice]:
         """`blocked_pins` is filled in only when asked for."""
-        pins, plan = Pins(self.view, self.terms, self.query), self.terms.plan
+        if (plan := self.terms.plan).is_empty:
+            new = (Choice(hit) for hit in ranked(self.view, self.query, self.limit + _SPARE) if self._take(hit.place))
+            return list(islice(new, self.limit))
+        pins = Pins(self.view, self.terms, self.query)
         if report_every_pin:
             self.blocked_pins = [removal for number in plan.numbers(Action.PIN) for removal in pins.blocked(number)]
-        placed = {} if plan.is_empty else pins.place(self.limit, self._take)
+        placed = pins.place(self.limit, self._take)
         for _, quotas in self._with_quotas([hit for hit, _ in placed.values()]):
             self._limits.count(quotas)
         choices = [Choice(hit) for hit in islice(self._best(self.limit - len(placed)), self.limit - len(placed))]

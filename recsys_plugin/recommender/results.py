@@ -44,7 +44,7 @@ class Why:
     rules: list[RuleRef]
 
 
-@dataclass(slots=True)
+@dataclass  # orjson writes it twice as fast without slots
 class Item:
     """The variant to show for one style."""
 
