@@ -18,6 +18,7 @@ from tests.test_manual import PAGES
 RUN_ELSEWHERE = {
     "worker": "tests/api/test_end_to_end.py",
     "train": "tests/recsys_plugin/training",
+    "--people": "tests/recsys_plugin/evaluation/test_people.py",
     "models": "tests/test_installation.py",
 }
 
@@ -29,7 +30,7 @@ def blocks(page, language):
 def commands_of(page):
     lines = "\n".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     commands = [shlex.split(line, comments=True) for line in lines if line.startswith(("recsys-plugin ", "curl "))]
-    return [words for words in commands if words[1] not in RUN_ELSEWHERE]
+    return [words for words in commands if RUN_ELSEWHERE.keys().isdisjoint(words)]
 
 
 @pytest.fixture(scope="module")
