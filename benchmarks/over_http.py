@@ -1,8 +1,10 @@
 """`similar` over HTTP, against the usual service and a tuned one. Each is one uvicorn process with no access log."""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 from sqlalchemy import create_engine, insert
 
 from benchmarks import usual_service
@@ -14,7 +16,9 @@ from recsys_plugin.recommender import Recommender
 from recsys_plugin.search.view import Place, View
 
 PRODUCTS = 100_000
-_SECONDS = 6
+_BASELINES = ("usual", "tuned")
+_ROUNDS = 3  # the services take turns, so that a machine's changing speed hits them alike
+_SECONDS = 2.5
 
 
 def run(workspace: Workspace) -> list[Comparison]:
@@ -23,21 +27,26 @@ def run(workspace: Workspace) -> list[Comparison]:
         view = recommender.snapshot().view
     hnsw_index(home, view)
     _fill(database, view)
-    ours, our_figures = _measure(home, COMMAND, "serve")
-    comparisons = []
-    for kind in ("usual", "tuned"):
-        theirs, figures = _measure(home, sys.executable, "-P", usual_service.__file__, database, f"{home}.hnsw", kind)
-        work = f"`similar` over HTTP, {PRODUCTS:,} products"
-        comparisons.append(Comparison(work, our_figures, f"the {kind} service: {figures}", ours / theirs))
-    return comparisons
+    theirs = (sys.executable, "-P", usual_service.__file__, database, f"{home}.hnsw")
+    with ExitStack() as running:
+        commands = ((COMMAND, "serve"), *((*theirs, kind) for kind in _BASELINES))
+        loads = [Load(running.enter_context(serving(home, *command)).port, PRODUCTS) for command in commands]
+        rounds = [[_measure(load) for load in loads] for _ in range(1 + _ROUNDS)]
+    ours, *baselines = np.median(rounds[1:], axis=0).tolist()  # the first round warms up
+    work = f"`similar` over HTTP, {PRODUCTS:,} products"
+    return [
+        Comparison(work, _describe(*ours), f"the {kind} service: {_describe(*figures)}", ours[0] / figures[0])
+        for kind, figures in zip(_BASELINES, baselines, strict=True)
+    ]
 
 
-def _measure(home: Path, *command: object) -> tuple[float, str]:
-    with serving(home, *command) as server:
-        load = Load(server.port, PRODUCTS)
-        load.requests_per_second(2)
-        rate = load.requests_per_second(_SECONDS)
-        return rate, f"{rate:,.0f} requests/s, p99 {load.p99_milliseconds(_SECONDS, rate / 2):.1f} ms at half of that"
+def _measure(load: Load) -> tuple[float, float]:
+    rate = load.requests_per_second(_SECONDS)
+    return rate, load.p99_milliseconds(_SECONDS, rate / 2)
+
+
+def _describe(rate: float, p99_milliseconds: float) -> str:
+    return f"{rate:,.0f} requests/s, p99 {p99_milliseconds:.1f} ms at half of that"
 
 
 def _fill(database: Path, view: View) -> None:

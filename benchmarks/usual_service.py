@@ -34,7 +34,7 @@ Reply = dict[str, list[dict[str, str | float]]]
 
 def create_app(database: Path, index: Path, *, tuned: bool) -> FastAPI:
     app, graph, engine = FastAPI(), faiss.read_index(str(index)), create_engine(f"sqlite:///{database}", pool_size=40)
-    app.get("/readyz")(dict)
+    app.get("/readyz")(lambda: None)
 
     def nearest(row: int, count: int) -> dict[int, float]:
         faiss.omp_set_num_threads(1)
