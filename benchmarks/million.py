@@ -15,7 +15,7 @@ from recsys_plugin.catalog.database import Database
 from recsys_plugin.catalog.heads import head_parameters, live_head, publish_head
 
 PRODUCTS = 1_000_000
-_RATE = 300
+_RATE = 150
 _UPDATES_PER_SECOND = 10
 
 
@@ -23,13 +23,14 @@ def run(workspace: Workspace) -> dict[str, str]:
     home = workspace.copy_of_catalog(PRODUCTS)
     with serving(home, COMMAND, "serve") as server:
         load = Load(server.port, PRODUCTS)
-        rate, one = load.requests_per_second(10), _megabytes(server)
+        load.requests_per_second(10)  # maps the index's pages
+        rate, one = load.requests_per_second(5), _megabytes(server)
         with serving(home, COMMAND, "serve") as second:
             Load(second.port, PRODUCTS).requests_per_second(10)
             further = _megabytes(server) + _megabytes(second) - one
-        quiet = load.p99_milliseconds(15, _RATE)
+        quiet = load.p99_milliseconds(10, _RATE)
         with _updating(server):
-            busy = load.p99_milliseconds(15, _RATE)
+            busy = load.p99_milliseconds(10, _RATE)
 
         bases, started, worst = set(home.glob("index/base-*")), time.perf_counter(), 0.0
         _publish_head_again(Database(local_settings(home)))
@@ -40,7 +41,7 @@ def run(workspace: Workspace) -> dict[str, str]:
     return {
         "Ready from the saved index": f"{server.seconds_to_ready:.1f} s",
         "Requests a second": f"{rate:,.0f}",
-        "Memory (PSS) after 10 s at that rate": f"{one:,.0f} MB",
+        "Memory (PSS) after 15 s at that rate": f"{one:,.0f} MB",
         "Each further process": f"{further:,.0f} MB",
         f"p99 at {_RATE} requests/s": f"{quiet:.1f} ms",
         f"The same, with {_UPDATES_PER_SECOND} updates a second": f"{busy:.1f} ms",

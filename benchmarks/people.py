@@ -48,7 +48,7 @@ def _network_alone(folder: Path, network: torch.nn.Module) -> Comparison:
 
 
 def _tagging(workspace: Workspace, folder: Path, network: torch.nn.Module) -> Comparison:
-    """Ours is a whole ingest, CLIP included. Both sides have their models loaded."""
+    """Ours is a whole ingest, CLIP included. Both sides have their models loaded, and our catalog its prompts."""
     with fenced_ultralytics(folder):
         from ultralytics import YOLO
         from ultralytics.nn.tasks import DetectionModel
@@ -68,7 +68,7 @@ def _tagging(workspace: Workspace, folder: Path, network: torch.nn.Module) -> Co
     ingest(write_feed(on_models[-2:], folder / "warm.csv", 0), settings, models=models)
 
     feed = write_feed(rows, folder / "feed.csv", LABELLED)
-    ours = _seconds(lambda: ingest(feed, local_settings(folder / "home"), models=models))
+    ours = _seconds(lambda: ingest(feed, settings, models=models))
     theirs = _seconds(lambda: _one_by_one(yolo, network, rows, on_models))
     work = f"Tagging a catalog: half on models, {LABELLED:.0%} labelled"
     baseline = f"YOLOv8x and MiVOLO on every photo: {1000 * theirs / PHOTOS:.0f} ms"

@@ -62,7 +62,9 @@ class Workspace:
         return home
 
     def copy_of_catalog(self, products: int) -> Path:
-        return shutil.copytree(self.catalog(products), self.scratch(f"copy-{products}") / "home")
+        home = shutil.copytree(self.catalog(products), self.scratch(f"copy-{products}") / "home")
+        os.sync()  # or writing it out would be measured too
+        return home
 
 
 def read_truth(folder: Path) -> list[Row]:

@@ -1,5 +1,6 @@
 """`serve` and `worker`."""
 
+import os
 from enum import StrEnum
 from typing import Annotated
 
@@ -17,6 +18,7 @@ def serve(
     processes: Annotated[int, typer.Option(min=1, help="They share one copy of the index.")] = 1,
 ) -> None:
     """Serve the API and the console."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would give every core to a rebuild of the index
     from api import server
 
     def announce(new_key: str | None) -> None:

@@ -27,7 +27,7 @@ MAX_PREVIEW_PROBLEMS = 1000
 # Round figures for two cores and no GPU.
 _START_SECONDS = 10
 _ROWS_PER_SECOND = 3000
-_PHOTOS_PER_SECOND = 40
+_PHOTOS_PER_SECOND = 25
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+import faiss
 from sqlalchemy import Connection
 
 from recsys_plugin.catalog.changes import ShopState, shop_state
@@ -79,6 +80,8 @@ class Follower(Generic[T]):
             self._thread.join()
 
     def _next_base(self) -> View:
+        if self.is_ready:
+            faiss.omp_set_num_threads(1)  # for this thread; the other cores are for requests
         view = rebase(self._database, self._folder, self._view)
         with self._database.read() as connection:  # fills the base's caches here, where no change waits for it
             self._prepare(connection, shop_state(connection), view, self._current)

@@ -17,7 +17,7 @@ from recsys_plugin.vision.device import torch_device
 from recsys_plugin.vision.lazy import Lazy
 
 FULL_PIXELS = 640  # the longer side that the published detector was trained at
-CATALOG_PIXELS = 448  # half the work; a product's model fills the frame
+CATALOG_PIXELS = 320  # a quarter of the work; a product's model fills the frame
 
 _CLASSES = ["person", "face"]
 _PREDICTION = {"conf": 0.4, "iou": 0.7, "rect": True, "batch": 1, "mode": "predict", "save": False, "verbose": False}
