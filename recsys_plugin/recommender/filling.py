@@ -37,7 +37,7 @@ class Filling:
     def fill(self, report_every_pin: bool = False) -> list[Choice]:
         """`blocked_pins` is filled in only when asked for."""
         if (plan := self.terms.plan).is_empty:
-            new = (Choice(hit) for hit in ranked(self.view, self.query, self.limit + _SPARE) if self._take(hit.place))
+            new = (Choice(hit) for hit, _ in self._candidates(self.query, self.limit) if self._take(hit.place))
             return list(islice(new, self.limit))
         pins = Pins(self.view, self.terms, self.query)
         if report_every_pin:
@@ -83,7 +83,9 @@ class Filling:
             rest: Iterator[Hit] = hits
         else:
             rest = ranked(self.view, query, expected + _SPARE)
-        while batch := list(islice(rest, expected + _SPARE if self._limits.apply else 1)):
+        if not self._limits.apply:
+            yield from ((hit, []) for hit in rest)
+        while batch := list(islice(rest, expected + _SPARE)):
             yield from self._with_quotas(batch)
 
     def _is_repeat(self, place: Place) -> bool:

@@ -113,8 +113,8 @@ def test_two_processes_count_as_one_log_as_json_and_stop_gracefully(shop):
     with log.open("wb") as file:
         environment = stocked(shop).environment | {"TMPDIR": str(temporary)}
         server, client = shop.start_server("--processes", 2, stderr=file, env=environment)
+    client.headers["Connection"] = "close"  # a kept connection could lead to the resting process
     wait_until(lambda: scrape(client)["processes",] == 2)
-    client.headers["Connection"] = "close"
     listeners = [each for each in psutil.Process(server.pid).children() if is_listening(each)]
     assert len(listeners) == 2
     for resting in listeners:  # so that each process answers some
