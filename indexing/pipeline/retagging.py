@@ -11,6 +11,7 @@ from recsys_plugin.catalog.contents import mark_shows_person, note_people_model,
 from recsys_plugin.catalog.database import key_batches
 from recsys_plugin.catalog.heads import request_refit
 from recsys_plugin.catalog.ledger import Priority, Stage, request_people
+from recsys_plugin.catalog.matching import one_of
 from recsys_plugin.catalog.tables import photos, products
 from recsys_plugin.catalog.upserts import restate
 from recsys_plugin.catalog.waits import await_photos
@@ -52,7 +53,7 @@ def _queue_people(bench: Workbench, job: jobs.Job, counts: jobs.FeedCounts, read
     head, model = with_current_prompts(bench, reader), bench.models.people(bench.encoder(reader), for_catalog=True)
     upgrade_to = None if model.notice else model.name  # a stand-in must not replace what the first choice has read
     for photo_ids in key_batches(bench.database.read, photos.c.id, photos.c.content_hash.is_not(None)):
-        among = photos.c.id.in_(photo_ids)
+        among = one_of(photos.c.id, photo_ids)
         with bench.database.read() as connection:
             known = connection.scalars(select(photos.c.content_hash).where(among)).all()
             hashes, vectors = read_vector_rows(connection, reader.encoder.id, known)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from recsys_plugin.catalog.changes import log_changes
 from recsys_plugin.catalog.database import put_rows
+from recsys_plugin.catalog.matching import one_of
 from recsys_plugin.catalog.placeholders import flag_placeholders
 from recsys_plugin.catalog.records import dump_sighting
 from recsys_plugin.catalog.tables import contents, photos, product_photos, products, shop, thumbnails, vectors
@@ -40,7 +41,7 @@ def content_hash(data: bytes) -> str:
 def read_vectors(connection: Connection, encoder_id: int, hashes: Collection[str]) -> dict[str, bytes]:
     """The stored vectors among these, each as bytes of VECTOR_TYPE."""
     stored = select(vectors.c.hash, vectors.c.vector).where(
-        vectors.c.encoder_id == encoder_id, vectors.c.hash.in_(hashes)
+        vectors.c.encoder_id == encoder_id, one_of(vectors.c.hash, hashes)
     )
     return {row.hash: row.vector for row in connection.execute(stored)}
 

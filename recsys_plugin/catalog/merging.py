@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import Connection, select
 
 from recsys_plugin.catalog.ledger import PhotoSource
+from recsys_plugin.catalog.matching import one_of
 from recsys_plugin.catalog.records import load_field_revisions, load_product
 from recsys_plugin.catalog.tables import photos, product_photos, products
 from recsys_plugin.domain import Product
@@ -39,11 +40,11 @@ def read_stored(connection: Connection, product_ids: Collection[str]) -> dict[st
         return {}
     links: dict[str, dict[int, PhotoSource]] = {product_id: {} for product_id in product_ids}
     linked = select(product_photos, photos.c.location).join(photos, photos.c.id == product_photos.c.photo_id)
-    for link in connection.execute(linked.where(product_photos.c.product_id.in_(product_ids))):
+    for link in connection.execute(linked.where(one_of(product_photos.c.product_id, product_ids))):
         links[link.product_id][link.position] = PhotoSource(link.photo_id, link.location)
     live = select(products.c.id, products.c.record, products.c.revision).where(~products.c.deleted)
     stored = {}
-    for product_id, record, revision in connection.execute(live.where(products.c.id.in_(product_ids))):
+    for product_id, record, revision in connection.execute(live.where(one_of(products.c.id, product_ids))):
         noted = load_field_revisions(record)
         current = noted if revision in noted.values() else {_OTHER_FIELDS: revision}  # a later write made them void
         stored[product_id] = Merged(Draft(load_product(record), links[product_id]), current)

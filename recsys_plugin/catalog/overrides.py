@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, insert, select
 
 from recsys_plugin.catalog.changes import log_changes
 from recsys_plugin.catalog.heads import request_refit
+from recsys_plugin.catalog.matching import one_of
 from recsys_plugin.catalog.tables import overrides
 from recsys_plugin.domain import AgeBand, Gender
 
@@ -51,7 +52,7 @@ def override_history(connection: Connection, style_id: str) -> list[Override]:
 
 
 def current_overrides(connection: Connection, style_ids: Collection[str]) -> dict[str, Override]:
-    rows = connection.execute(select(overrides).where(overrides.c.style_id.in_(style_ids)).order_by(overrides.c.id))
+    rows = connection.execute(select(overrides).where(one_of(overrides.c.style_id, style_ids)).order_by(overrides.c.id))
     newest = {row.style_id: _override(row) for row in rows}
     return {style_id: override for style_id, override in newest.items() if not override.is_lifted}
 

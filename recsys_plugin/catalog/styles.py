@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from recsys_plugin.catalog.database import IDS_PER_QUERY, batches
+from recsys_plugin.catalog.matching import one_of
 from recsys_plugin.catalog.overrides import Override, current_overrides
 from recsys_plugin.catalog.records import load_product, load_sighting, load_stated
 from recsys_plugin.catalog.tables import contents, photos, product_photos, products
@@ -51,7 +52,7 @@ def read_photo_states(connection: Connection, product_id: str) -> list[PhotoStat
 
 def read_styles(connection: Connection, style_ids: Collection[str]) -> list[Style]:
     """Those of the styles that have a live variant. Takes up to IDS_PER_QUERY ids."""
-    wanted = products.c.style_id.in_(style_ids) & ~products.c.deleted
+    wanted = one_of(products.c.style_id, style_ids) & ~products.c.deleted
     sightings = defaultdict(list)
     for row in connection.execute(
         select(products.c.id, contents.c.people)

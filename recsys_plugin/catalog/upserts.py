@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, select, update
 from recsys_plugin.catalog.changes import log_changes
 from recsys_plugin.catalog.database import batches, put_rows
 from recsys_plugin.catalog.ledger import Priority, Stage, request_people
+from recsys_plugin.catalog.matching import one_of
 from recsys_plugin.catalog.merging import Draft as Draft
 from recsys_plugin.catalog.merging import Merged, merge, read_stored
 from recsys_plugin.catalog.overrides import follow_regrouping
@@ -73,7 +74,7 @@ def upsert(connection: Connection, drafts: Sequence[Draft], writer: Writer) -> U
         changes.append(_Change(draft, source, with_field_revisions(record, merged.field_revisions), row_hash, old))
 
     # Confirming a row is a write too: a slower, older feed must not undo it.
-    connection.execute(update(products).where(products.c.id.in_(confirmed)).values(revision=writer.revision))
+    connection.execute(update(products).where(one_of(products.c.id, confirmed)).values(revision=writer.revision))
     if changes:
         _write(connection, changes, writer)
     result.unchanged = len(drafts) - result.added - result.changed - len(result.problems)
@@ -81,7 +82,7 @@ def upsert(connection: Connection, drafts: Sequence[Draft], writer: Writer) -> U
 
 
 def _read_rows(connection: Connection, product_ids: Collection[str]) -> dict[str, Row[Any]]:
-    return {row.id: row for row in connection.execute(_ALL_BUT_RECORD.where(products.c.id.in_(product_ids))).all()}
+    return {row.id: row for row in connection.execute(_ALL_BUT_RECORD.where(one_of(products.c.id, product_ids))).all()}
 
 
 def _row_hash(draft: Draft, record: bytes, source: str, writer: Writer) -> str:
@@ -156,7 +157,7 @@ def _write(connection: Connection, changes: list[_Change], writer: Writer) -> No
     put_rows(connection, products, rows)
     follow_regrouping(connection, moves)
     for photo_ids in batches(embedded):
-        request_people(connection, photos.c.id.in_(photo_ids), writer.people_everywhere)
+        request_people(connection, one_of(photos.c.id, photo_ids), writer.people_everywhere)
     flagged = flag_placeholders(connection, {str(row["content_hash"]) for row in rows if row["style_id"] in lessons})
     log_changes(connection, styles | moves.keys() | flagged, lessons=len(lessons))
 
@@ -179,11 +180,11 @@ def _link_photos(connection: Connection, drafts: list[Draft], main_priority: Pri
     known = {
         row.id: row.content_hash
         for photo_ids in batches(entries)
-        for row in connection.execute(select(photos.c.id, photos.c.content_hash).where(photos.c.id.in_(photo_ids)))
+        for row in connection.execute(select(photos.c.id, photos.c.content_hash).where(one_of(photos.c.id, photo_ids)))
     }
     put_rows(connection, photos, [entry for photo_id, entry in entries.items() if photo_id not in known])
     ids = [draft.product.id for draft in drafts]
-    connection.execute(delete(product_photos).where(product_photos.c.product_id.in_(ids)))
+    connection.execute(delete(product_photos).where(one_of(product_photos.c.product_id, ids)))
     put_rows(connection, product_photos, links)
     return {photo_id: hash_ for photo_id, hash_ in known.items() if hash_}
 

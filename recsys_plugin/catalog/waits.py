@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select, update
 
 from recsys_plugin.catalog.database import batches, put_rows
 from recsys_plugin.catalog.ledger import MAX_CRASHES, UNINDEXED_STAGE, Stage, report_failed
+from recsys_plugin.catalog.matching import one_of
 from recsys_plugin.catalog.tables import job_photos, jobs, photos, product_photos
 
 
@@ -21,7 +22,7 @@ def await_products(
     uses = select(product_photos, photos.c.stage, photos.c.crashes).join(
         photos, photos.c.id == product_photos.c.photo_id
     )
-    for batch in batches(connection.execute(uses.where(product_photos.c.product_id.in_(lines), wanted)).all()):
+    for batch in batches(connection.execute(uses.where(one_of(product_photos.c.product_id, lines), wanted)).all()):
         set_aside = {row.photo_id for row in batch if row.stage == Stage.FAILED and row.crashes >= MAX_CRASHES}
         again = {row.photo_id for row in batch if row.stage in (Stage.DONE, Stage.FAILED)} - set_aside
         requeue = update(photos).values(stage=Stage.EMBED, attempts=0, next_try_at=0, sent_at=0)
@@ -42,14 +43,16 @@ def await_products(
 
 def await_photos(connection: Connection, job_id: str, photo_ids: Collection[str], stage: Stage) -> None:
     """Make a job wait for those of the photos that are in `stage`, on behalf of no product."""
-    due = connection.scalars(select(photos.c.id).where(photos.c.id.in_(photo_ids), UNINDEXED_STAGE.in_([stage]))).all()
+    due = connection.scalars(
+        select(photos.c.id).where(one_of(photos.c.id, photo_ids), UNINDEXED_STAGE.in_([stage]))
+    ).all()
     waits = [{"photo_id": photo_id, "product_id": "", "line": None, "is_main": True} for photo_id in due]
     _add_waits(connection, job_id, waits, set(due) if stage is Stage.PEOPLE else set())
 
 
 def _add_waits(connection: Connection, job_id: str, waits: Sequence[dict[str, Any]], embedded: set[str]) -> None:
     photo_ids = {wait["photo_id"] for wait in waits}
-    known = select(job_photos.c.job_id, job_photos.c.photo_id).where(job_photos.c.photo_id.in_(photo_ids))
+    known = select(job_photos.c.job_id, job_photos.c.photo_id).where(one_of(job_photos.c.photo_id, photo_ids))
     new = photo_ids - {row.photo_id for row in connection.execute(known) if row.job_id == job_id}
     totals = {"photos": jobs.c.photos + len(new), "photos_embedded": jobs.c.photos_embedded + len(new & embedded)}
     connection.execute(update(jobs).where(jobs.c.id == job_id).values(totals))
