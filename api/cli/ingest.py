@@ -8,8 +8,9 @@ import typer
 
 from api.cli.evaluate import report_on_shop
 from api.cli.output import EXIT_TOO_MANY_FAILED, AsJson, load_settings, print_json, say
-from api.cli.progress import exit_if_failed, print_preview, print_summary, showing_progress, yield_the_processor
+from api.cli.progress import exit_if_failed, print_preview, print_summary, showing_progress
 from recsys_plugin.errors import NotFoundError
+from recsys_plugin.processes import yield_the_processor
 
 if TYPE_CHECKING:
     from indexing.ingestion import Summary

@@ -1,6 +1,5 @@
 """Showing a job: bars on a terminal, an occasional line in a log, and the summary at its end."""
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from api.cli.output import EXIT_REFUSED, console, count, load_settings, print_json, print_table, say
+from recsys_plugin.processes import yield_the_processor
 
 if TYPE_CHECKING:
     from indexing.ingestion import OnProgress, Progress, Summary
@@ -17,13 +17,7 @@ if TYPE_CHECKING:
     from recsys_plugin.domain import Problem
 
 _LOG_SECONDS = 10
-_NICENESS = 10
 _SHOWN_PROBLEMS = 20
-
-
-def yield_the_processor() -> None:
-    """So that a server on the same machine answers first."""
-    os.nice(_NICENESS)
 
 
 def describe_step(progress: "Progress") -> tuple[str, float, float | None]:

@@ -10,8 +10,8 @@ import typer
 
 from api.cli.evaluate import people_scores
 from api.cli.output import AsJson, console, count, load_settings, print_json, print_table, say
-from api.cli.progress import yield_the_processor
 from recsys_plugin.errors import InvalidInputError, ModelUnavailableError
+from recsys_plugin.processes import yield_the_processor
 
 if TYPE_CHECKING:
     from recsys_plugin.training.options import Options

@@ -15,12 +15,12 @@ from indexing.queues.tasks import BULK, Call, celery_app
 from indexing.workbench import Workbench
 from recsys_plugin.errors import RecsysError, UnavailableError
 from recsys_plugin.logs import set_up_logs
+from recsys_plugin.processes import collect_garbage_seldom, yield_the_processor
 from recsys_plugin.settings import Settings
 
 log = logging.getLogger(__name__)
 
 SPAWN = multiprocessing.get_context("spawn")  # torch, CUDA and threads do not survive a fork
-_BULK_NICENESS = 10
 
 
 class Child:
@@ -79,8 +79,9 @@ class Child:
 
 def prepare_child(queue: str, when_orphaned: Callable[[], object]) -> None:
     """Bulk work yields the processor to requests, and no child outlives its parent."""
+    collect_garbage_seldom()
     if queue == BULK:
-        os.nice(_BULK_NICENESS)
+        yield_the_processor()
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():
