@@ -33,7 +33,6 @@ from recsys_plugin.recommender.terms import Terms
 from recsys_plugin.recommender.wearers import NOBODY, choose_wearers, describe_audience
 from recsys_plugin.rules.book import RuleBook
 from recsys_plugin.search.follower import Follower
-from recsys_plugin.search.saved import BaseFolder
 from recsys_plugin.search.view import Place, View
 from recsys_plugin.settings import Settings
 from recsys_plugin.shoppers.store import Profiles
@@ -57,7 +56,7 @@ class Recommender:
     ) -> None:
         self.settings = settings or Settings.load()
         self.database = database or Database(self.settings)
-        self.follower = Follower(self.database, BaseFolder(self.settings), next_snapshot)
+        self.follower = Follower(self.database, self.settings, next_snapshot)
         self.reader = reader or LocalReader(Models(self.settings))
         self.profiles = Profiles(self.database, self.settings)
         self._tally = Tally()

@@ -13,24 +13,28 @@ from sqlalchemy import Connection
 from recsys_plugin.catalog.changes import ShopState, shop_state
 from recsys_plugin.catalog.database import Database
 from recsys_plugin.errors import UnavailableError
+from recsys_plugin.search.apart import save_base_apart
 from recsys_plugin.search.saved import BaseFolder
 from recsys_plugin.search.view import View
-from recsys_plugin.search.views import advance, continues, rebase, wants_new_base
+from recsys_plugin.search.views import advance, continues, open_newer, rebase, wants_new_base
+from recsys_plugin.settings import Settings
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 _RETRY_SECONDS = 1.0
+_BUILT_APART_ABOVE_ROWS = 10_000  # a smaller base is built sooner than a process starts
 
 
 class Follower(Generic[T]):
     """`prepare` wraps each new view in whatever else a request needs, given the last result, before it goes live."""
 
     def __init__(
-        self, database: Database, folder: BaseFolder, prepare: Callable[[Connection, ShopState, View, T | None], T]
+        self, database: Database, settings: Settings, prepare: Callable[[Connection, ShopState, View, T | None], T]
     ) -> None:
-        self._database, self._folder, self._prepare = database, folder, prepare
+        self._database, self._settings, self._prepare = database, settings, prepare
+        self._folder = BaseFolder(settings)
         self._view: View | None = None
         self._current: T | None = None
         self._lock = threading.RLock()
@@ -70,7 +74,7 @@ class Follower(Generic[T]):
             return wants_new_base(view, state)
 
     def start(self) -> None:
-        """Follow in a thread. New bases are built in another, while changes keep reaching the old one."""
+        """Follow in a thread. New bases are built beside it, while changes keep reaching the old one."""
         self._thread = threading.Thread(target=self._follow, name="follower", daemon=True)
         self._thread.start()
 
@@ -79,16 +83,31 @@ class Follower(Generic[T]):
         if self._thread:
             self._thread.join()
 
-    def _next_base(self) -> View:
-        if self.is_ready:
+    def _next_base(self) -> View | None:
+        """Built here if it is small, if no request waits yet, or if another process could not save one."""
+        view = None
+        if self._view:
             faiss.omp_set_num_threads(1)  # for this thread; the other cores are for requests
-        view = rebase(self._database, self._folder, self._view)
+            if len(self._view.base.block) + len(self._view.overlay.block) > _BUILT_APART_ABOVE_ROWS:
+                view = self._built_apart(self._view)
+        if self._stopping.is_set():
+            return None
+        view = view or rebase(self._database, self._folder, self._view)
         with self._database.read() as connection:  # fills the base's caches here, where no change waits for it
             self._prepare(connection, shop_state(connection), view, self._current)
         return view
 
+    def _built_apart(self, last: View) -> View | None:
+        with self._folder.turn:
+            if self._stopping.is_set():
+                return None
+            if view := open_newer(self._database, self._folder, last):
+                return view
+            save_base_apart(self._settings, self._stopping)
+        return open_newer(self._database, self._folder, last)
+
     def _follow(self) -> None:
-        building: Future[View] | None = None
+        building: Future[View | None] | None = None
         failing = False
         builder = ThreadPoolExecutor(1, "rebase")
         while not self._stopping.is_set():

@@ -48,6 +48,7 @@ class BaseFolder:
         self._folder = settings.home / "index"
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.lock = FileLock(self._folder / "building.lock")
+        self.turn = FileLock(self._folder / "turn.lock")  # so that only one of a server's processes starts a builder
 
     def newest(self, state: ShopState, encoder_id: int | None) -> SavedBase | None:
         """The newest base that this database's change log continues."""

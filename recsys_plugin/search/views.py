@@ -71,6 +71,14 @@ def save_base(database: Database, settings: Settings) -> None:
         rebase(database, folder, view)
 
 
+def open_newer(database: Database, folder: BaseFolder, view: View) -> View | None:
+    """A current view on a base that another process has saved since this view's."""
+    with database.read() as connection:
+        state, reader = shop_state(connection), Reader.load(connection)
+        opened = _open(connection, folder, state, reader, newer_than=view if continues(view, state) else None)
+        return opened and advance(connection, opened, state)
+
+
 def _open_if_good(database: Database, folder: BaseFolder) -> View | None:
     """A start need not wait for the lock while another process builds the next base."""
     with database.read() as connection:

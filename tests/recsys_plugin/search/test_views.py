@@ -6,11 +6,14 @@ import sqlite3
 import threading
 import weakref
 
+import psutil
 import pytest
 from sqlalchemy import event
 
 from recsys_plugin import Recommender
-from recsys_plugin.search import views
+from recsys_plugin.catalog.heads import head_parameters, live_head, publish_head
+from recsys_plugin.search import follower, views
+from recsys_plugin.search.saved import BaseFolder
 from tests.support.servers import wait_until
 
 ROWS = [{"id": f"p{number}", "age_group": "kids"} for number in range(5)]
@@ -105,3 +108,45 @@ def test_a_follower_that_starts_on_an_empty_catalog_picks_up_the_first_feed(shop
     shop.ingest(ROWS)
 
     assert wait_until(lambda: sorted(shop.similar_ids("p0")) == OTHERS, 5)
+
+
+@pytest.fixture
+def large_shop(shop, monkeypatch):
+    """It follows, and its base counts as large."""
+    monkeypatch.setattr(follower, "_BUILT_APART_ABOVE_ROWS", 0)
+    shop.ingest(ROWS)
+    shop.recommender.follow()
+    wait_until(lambda: shop.recommender.follower.is_ready)
+    return shop
+
+
+def wait_for_a_new_head(shop):
+    with shop.bench.database.write() as connection:
+        old = live_head(connection)
+        publish_head(connection, old.encoder.id, old.prompts_digest, head_parameters(connection, old.id))
+    wait_until(lambda: shop.recommender.snapshot().view.reader.head_id != old.id)
+
+
+def test_a_large_base_is_built_outside_the_server(large_shop, monkeypatch):
+    monkeypatch.setattr(views.Segment, "build", None)
+    wait_for_a_new_head(large_shop)
+
+    assert sorted(large_shop.similar_ids("p0")) == OTHERS
+
+
+@pytest.mark.parametrize("python", ["false", "/no/such/python"])
+def test_the_server_builds_the_base_itself_if_that_process_fails(large_shop, monkeypatch, python):
+    monkeypatch.setattr("sys.executable", python)
+    wait_for_a_new_head(large_shop)
+
+    assert sorted(large_shop.similar_ids("p0")) == OTHERS
+
+
+def test_stopping_ends_the_building_process(shop):
+    shop.ingest(ROWS)
+    (stopping := threading.Event()).set()
+    with BaseFolder(shop.settings).lock:  # it would wait for this for ever
+        shutil.rmtree(next(shop.settings.home.glob("index/base-*")))
+        follower.save_base_apart(shop.settings, stopping)
+
+    assert not [child for child in psutil.Process().children() if "recsys_plugin.search.apart" in child.cmdline()]
