@@ -20,6 +20,7 @@ from indexing.workbench import Workbench
 from recsys_plugin.errors import InvalidInputError
 from recsys_plugin.keys import Scope, create_key, list_keys
 from recsys_plugin.logs import set_up_logs
+from recsys_plugin.processes import tune_the_interpreter
 from recsys_plugin.settings import Settings
 
 GRACE_SECONDS = 20
@@ -59,6 +60,7 @@ def app_of_process() -> ASGIApp:
     from api.app import create_app
 
     set_up_logs()
+    tune_the_interpreter()
     folder = os.environ.get(_METRICS_FOLDER)
     app = create_app(metrics_folder=Path(folder) if folder else None)
     gc.collect()

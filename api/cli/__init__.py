@@ -25,7 +25,7 @@ from api.cli import (
 )
 from api.cli.output import fail
 from recsys_plugin.errors import RecsysError, as_full_disk
-from recsys_plugin.processes import collect_garbage_seldom
+from recsys_plugin.processes import tune_the_interpreter
 
 app = typer.Typer(
     help="Similar products that suit the audience. Settings are RECSYS_* variables, or a .env file.",
@@ -58,7 +58,7 @@ for module in (
 
 
 def main() -> None:
-    collect_garbage_seldom()
+    tune_the_interpreter()
     try:
         app()
     except RecsysError as error:

@@ -1,6 +1,7 @@
 """Storing a job's products, batch by batch, and retiring what a replacing feed no longer lists."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -17,7 +18,7 @@ from recsys_plugin.catalog.database import batches
 from recsys_plugin.catalog.ledger import Priority, needing_bytes
 from recsys_plugin.catalog.merging import Draft
 from recsys_plugin.catalog.records import load_product
-from recsys_plugin.catalog.upserts import UPSERT_BATCH, Writer, retire, upsert
+from recsys_plugin.catalog.upserts import UPSERT_BATCH, Upserted, Writer, retire, upsert
 from recsys_plugin.catalog.waits import await_products
 from recsys_plugin.domain import Problem
 from recsys_plugin.errors import FeedError
@@ -58,25 +59,38 @@ class Intake:
     def store(
         self, entries: Iterable[Entry | Problem], priority: Priority, on_batch: Callable[[], None] = lambda: None
     ) -> None:
+        """Each batch is stored while the next is read, since storing is mostly waiting for the database."""
         writer = self._bench.writer(self._order.source, self._job.revision, priority)
         batch: list[Draft | Problem] = []
-        try:
-            for result in self._drafter.read(entries):
-                batch.append(result)
-                if len(batch) == UPSERT_BATCH:
-                    self._bench.database.patiently(partial(self._store_batch, batch, writer))
-                    batch = []
-                    on_batch()
-        except FeedError:
-            self._bench.database.patiently(partial(self._store_batch, batch, writer))
-            raise
-        self._bench.database.patiently(partial(self._store_batch, batch, writer))
+        storing: Future[Upserted] | None = None
+        fault: FeedError | None = None
+        with ThreadPoolExecutor(1, "store") as thread:
+            try:
+                for result in self._drafter.read(entries):
+                    batch.append(result)
+                    if len(batch) == UPSERT_BATCH:
+                        self._await(storing, on_batch)
+                        storing, batch = thread.submit(self._step(batch, writer)), []
+            except FeedError as error:
+                fault = error
+            self._await(storing, on_batch)
+        self._drafter.counts = _with(self._drafter.counts, self._step(batch, writer)())
+        if fault:
+            raise fault
 
-    def _store_batch(self, batch: list[Draft | Problem], writer: Writer) -> None:
+    def _step(self, batch: list[Draft | Problem], writer: Writer) -> Callable[[], Upserted]:
+        counts = replace(self._drafter.counts)  # as they are now, for the reading goes on
+        return partial(self._bench.database.patiently, partial(self._store_batch, batch, writer, counts))
+
+    def _await(self, storing: Future[Upserted] | None, on_batch: Callable[[], None]) -> None:
+        if storing:
+            self._drafter.counts = _with(self._drafter.counts, storing.result())
+            on_batch()
+
+    def _store_batch(self, batch: list[Draft | Problem], writer: Writer, counts: jobs.FeedCounts) -> Upserted:
         drafts = [draft for draft in batch if isinstance(draft, Draft)]
         if not shares_disk(self._bench.settings):
             self._carry_local_photos(drafts)
-        counts = self._drafter.counts
         with self._bench.database.write() as connection:
             overtakes = counts.partial and jobs.overtakes(connection, self._job)
             overtaken = jobs.is_overtaken(connection, self._job)
@@ -86,14 +100,8 @@ class Intake:
             jobs.add_problems(
                 connection, self._job.id, [*(bad for bad in batch if isinstance(bad, Problem)), *done.problems]
             )
-            counts = replace(
-                counts,
-                added=counts.added + done.added,
-                changed=counts.changed + done.changed,
-                unchanged=counts.unchanged + done.unchanged,
-            )
-            jobs.save_counts(connection, self._job.id, counts)
-        self._drafter.counts = counts  # only once it is committed, as this step may be repeated
+            jobs.save_counts(connection, self._job.id, _with(counts, done))
+        return done
 
     def _carry_local_photos(self, drafts: list[Draft]) -> None:
         local = {photo.id: photo for draft in drafts for photo in draft.photos.values() if not is_url(photo.location)}
@@ -141,3 +149,8 @@ class Intake:
             f"{source!r}. The feed's rows went in, but nothing was retired. "
             "If the feed is right, run it again with --force (force=true over HTTP)."
         )
+
+
+def _with(counts: jobs.FeedCounts, done: Upserted) -> jobs.FeedCounts:
+    added, changed = counts.added + done.added, counts.changed + done.changed
+    return replace(counts, added=added, changed=changed, unchanged=counts.unchanged + done.unchanged)

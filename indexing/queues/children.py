@@ -15,7 +15,7 @@ from indexing.queues.tasks import BULK, Call, celery_app
 from indexing.workbench import Workbench
 from recsys_plugin.errors import RecsysError, UnavailableError
 from recsys_plugin.logs import set_up_logs
-from recsys_plugin.processes import collect_garbage_seldom, yield_the_processor
+from recsys_plugin.processes import tune_the_interpreter, yield_the_processor
 from recsys_plugin.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class Child:
 
 def prepare_child(queue: str, when_orphaned: Callable[[], object]) -> None:
     """Bulk work yields the processor to requests, and no child outlives its parent."""
-    collect_garbage_seldom()
+    tune_the_interpreter()
     if queue == BULK:
         yield_the_processor()
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 
-from recsys_plugin.processes import collect_garbage_seldom, yield_the_processor
+from recsys_plugin.processes import tune_the_interpreter, yield_the_processor
 from recsys_plugin.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def save_base_apart(settings: Settings, stopping: threading.Event) -> None:
 
 def _main() -> None:
     yield_the_processor()  # before numpy and FAISS start their threads, which inherit it
-    collect_garbage_seldom()
+    tune_the_interpreter()
     from recsys_plugin.catalog.database import Database
     from recsys_plugin.logs import set_up_logs
     from recsys_plugin.search.views import save_base

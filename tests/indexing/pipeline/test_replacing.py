@@ -66,7 +66,7 @@ def test_a_cut_off_feed_retires_nothing(shop, cut):
 
 def test_a_feed_that_is_still_being_written_retires_nothing(shop, monkeypatch):
     shop.ingest(rows(9))
-    monkeypatch.setattr(storing, "UPSERT_BATCH", 8)
+    monkeypatch.setattr(storing, "UPSERT_BATCH", 4)
 
     def grow(progress):
         if not progress.job.fully_read:
