@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,13 +91,24 @@ def write_feed(rows: Iterable[Row], path: Path, labelled: float | set[str]) -> P
 def environment(home: Path) -> dict[str, str]:
     """Never the database or broker that the caller's own environment names."""
     own = {"RECSYS_HOME": str(home), "RECSYS_ADMIN_KEY": KEY, "RECSYS_DATABASE_URL": "", "RECSYS_BROKER_URL": ""}
-    return os.environ | own
+    return os.environ | own | {"RECSYS_DEVICE": "cpu", "RECSYS_SHOPPER_PHOTOS": "true"}
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
 
 
 def seconds_of(command: Sequence[object], home: Path) -> float:
-    started = time.perf_counter()
-    subprocess.run(list(map(str, command)), env=environment(home), cwd=home.parent, check=True, capture_output=True)
-    return time.perf_counter() - started
+    return seconds(lambda: output_of(command, home))
+
+
+def output_of(command: Sequence[object], home: Path) -> bytes:
+    done = subprocess.run(list(map(str, command)), env=environment(home), cwd=home.parent, capture_output=True)
+    if done.returncode:
+        raise SystemExit(f"{command[:4]} failed: {done.stderr.decode(errors='replace')}")
+    return done.stdout
 
 
 @dataclass(frozen=True)
