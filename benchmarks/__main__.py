@@ -14,7 +14,7 @@ from benchmarks.workspace import Workspace
 
 DOCS = Path(__file__).parents[1] / "docs"
 COMPARED = ("ingest", "people", "guarded_search", "over_http")
-PARTS = (*COMPARED, "million", "interfaces")
+PARTS = (*COMPARED, "gpu", "million", "interfaces")
 
 
 def main() -> None:
@@ -38,10 +38,10 @@ def main() -> None:
 def _publish(results: dict[str, Any]) -> None:
     if results.keys() >= set(COMPARED):
         rows = [row for part in COMPARED for row in results[part]]
-        _write_table(
-            "comparisons", ("Work", "Ours", "Baseline", "Ratio"), ([*row[:3], f"{row[3]:.1f}×"] for row in rows)
-        )
+        _write_comparisons("comparisons", rows)
         _plot(rows)
+    if results.get("gpu"):
+        _write_comparisons("gpu", results["gpu"])
     if "million" in results:
         _write_table("million", ("At 1,000,000 products", ""), results["million"].items())
     if "interfaces" in results:
@@ -49,6 +49,10 @@ def _publish(results: dict[str, Any]) -> None:
             [name, *(f"{each:,.{each < 10:d}f}" for each in times)] for name, times in results["interfaces"].items()
         )
         _write_table("interfaces", ("Milliseconds", *(f"{size:,} products" for size in SIZES)), cells)
+
+
+def _write_comparisons(name: str, rows: Iterable[Sequence[Any]]) -> None:
+    _write_table(name, ("Work", "Ours", "Baseline", "Ratio"), ([*row[:3], f"{row[3]:.1f}×"] for row in rows))
 
 
 def _write_table(name: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -1,6 +1,7 @@
 """`ingest` of full-size photos, against a batched open_clip loop. Both are timed as whole commands."""
 
 import sys
+from functools import partial
 
 from PIL import Image
 
@@ -13,16 +14,17 @@ _CHOICES = ((16, 0), (64, 0), (16, 1), (32, 2))  # batch size, loader processes
 
 
 def run(workspace: Workspace) -> list[Comparison]:
-    rows, home = _distinct_photos(workspace), workspace.scratch("ingest") / "home"
+    rows, home = distinct_photos(workspace), workspace.scratch("ingest") / "home"
     ours = seconds_of([COMMAND, "ingest", write_feed(rows, home.parent / "feed.csv", labelled=0.3)], home)
     paths = [row["image"] for row in rows]
-    batch_size, loaders = min(_CHOICES, key=lambda choice: open_clip_loop.embed(paths[:_TRIAL_PHOTOS], *choice))
+    trial = partial(open_clip_loop.embed, *open_clip_loop.load(), paths[:_TRIAL_PHOTOS])
+    batch_size, loaders = min(_CHOICES, key=lambda choice: trial(*choice))
     theirs = seconds_of([sys.executable, "-P", open_clip_loop.__file__, batch_size, loaders, *paths], home)
     work = f"`ingest` of {PHOTOS:,} full-size photos"
     return [Comparison(work, f"{PHOTOS / ours:.1f} photos/s", f"open_clip loop: {PHOTOS / theirs:.1f}", theirs / ours)]
 
 
-def _distinct_photos(workspace: Workspace) -> list[Row]:
+def distinct_photos(workspace: Workspace) -> list[Row]:
     """Each original several times, a few pixels apart, since we embed the same bytes only once."""
     originals, folder = workspace.shop("fullsize"), workspace.work / "full-size"
     folder.mkdir(parents=True, exist_ok=True)

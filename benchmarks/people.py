@@ -1,7 +1,5 @@
 """MiVOLO and the tagging of a catalog, against eager PyTorch. Random weights and fixed boxes take the same time."""
 
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from benchmarks.synthetic import local_settings
-from benchmarks.workspace import Comparison, Row, Workspace, is_labelled, write_feed
+from benchmarks.workspace import Comparison, Row, Workspace, is_labelled, seconds, write_feed
 from indexing.ingestion import ingest
 from recsys_plugin.domain import Floats
 from recsys_plugin.vision.crops import body_crop, crop, network_input
@@ -29,26 +27,30 @@ _SIDE = 384
 
 
 def run(workspace: Workspace) -> list[Comparison]:
-    folder, network = workspace.scratch("people"), build_network(_SIDE).eval()
-    save_file(network.state_dict(), folder / "mivolo.safetensors")
-    return [_tagging(workspace, folder, network), _network_alone(folder, network)]
+    return [_tagging(workspace, workspace.scratch("people")), network_alone(workspace.scratch("mivolo"), "cpu")]
 
 
-def _network_alone(folder: Path, network: torch.nn.Module) -> Comparison:
-    checkpoint, crops = load_checkpoint(folder / "mivolo.safetensors", "cpu"), torch.randn(1, 6, _SIDE, _SIDE)
+def network_alone(folder: Path, device: str) -> Comparison:
+    """One person, from crops in memory to outputs in memory."""
+    network, crops = _saved_network(folder).to(device), torch.randn(1, 6, _SIDE, _SIDE)
+    checkpoint = load_checkpoint(folder / "mivolo.safetensors", device)
+    sides = (lambda: checkpoint.outputs(crops.numpy()), lambda: network(crops.to(device)).cpu().numpy())
     with torch.inference_mode():
-        np.testing.assert_allclose(checkpoint.outputs(crops.numpy()), network(crops), atol=0.001)
-        turns = [
-            (_seconds(lambda: checkpoint.outputs(crops.numpy())), _seconds(lambda: network(crops))) for _ in range(9)
-        ]
-    ours, theirs = np.median(turns, axis=0)
-    return Comparison(
-        "The MiVOLO network", f"{1000 * ours:.0f} ms", f"eager PyTorch: {1000 * theirs:.0f} ms", theirs / ours
-    )
+        np.testing.assert_allclose(sides[0](), sides[1](), atol=0.001)
+        turns = [[seconds(side) for side in sides] for _ in range(9 if device == "cpu" else 99)]
+    ours, theirs = 1000 * np.median(turns, axis=0)
+    return Comparison("The MiVOLO network", f"{ours:.3g} ms", f"eager PyTorch: {theirs:.3g} ms", theirs / ours)
 
 
-def _tagging(workspace: Workspace, folder: Path, network: torch.nn.Module) -> Comparison:
+def _saved_network(folder: Path) -> torch.nn.Module:
+    network = build_network(_SIDE).eval()
+    save_file(network.state_dict(), folder / "mivolo.safetensors")
+    return network
+
+
+def _tagging(workspace: Workspace, folder: Path) -> Comparison:
     """Ours is a whole ingest, CLIP included. Both sides have their models loaded, and our catalog its prompts."""
+    network = _saved_network(folder)
     with fenced_ultralytics(folder):
         from ultralytics import YOLO
         from ultralytics.nn.tasks import DetectionModel
@@ -59,7 +61,8 @@ def _tagging(workspace: Workspace, folder: Path, network: torch.nn.Module) -> Co
         yolo = YOLO(folder / OWN_DETECTOR_FILE)
         yolo.predict(Image.new("RGB", (64, 64)), verbose=False)
 
-    settings = local_settings(folder / "warm", people_model=str(folder / "mivolo.safetensors"), weights_folder=folder)
+    mivolo = str(folder / "mivolo.safetensors")
+    settings = local_settings(folder / "warm", people_model=mivolo, weights_folder=folder, device="cpu")
     loaded = Models(settings)
     people = loaded.people(loaded.encoder(), for_catalog=True)
     models = Models(settings, loaded.encoder(), replace(people, detector=_FixedBoxes(people.detector)))
@@ -68,8 +71,8 @@ def _tagging(workspace: Workspace, folder: Path, network: torch.nn.Module) -> Co
     ingest(write_feed(on_models[-2:], folder / "warm.csv", 0), settings, models=models)
 
     feed = write_feed(rows, folder / "feed.csv", LABELLED)
-    ours = _seconds(lambda: ingest(feed, settings, models=models))
-    theirs = _seconds(lambda: _one_by_one(yolo, network, rows, on_models))
+    ours = seconds(lambda: ingest(feed, settings, models=models))
+    theirs = seconds(lambda: _one_by_one(yolo, network, rows, on_models))
     work = f"Tagging a catalog: half on models, {LABELLED:.0%} labelled"
     baseline = f"YOLOv8x and MiVOLO on every photo: {1000 * theirs / PHOTOS:.0f} ms"
     return Comparison(work, f"{1000 * ours / PHOTOS:.0f} ms a photo", baseline, theirs / ours)
@@ -104,9 +107,3 @@ class _FixedBoxes:
     def detect(self, photo: Image.Image, vector: Floats | None = None) -> list[Detection]:
         self._detector.detect(photo, vector)
         return [_model_in(photo)]
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started

@@ -47,6 +47,15 @@ def shop_on_each_database(request, make_shop):
     return make_shop(database_url=request.getfixturevalue("postgresql").new_database())
 
 
+@pytest.fixture(params=["cpu", "cuda"])
+def each_device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def postgresql():
     with closing(PostgreSQL()) as server:

@@ -1,7 +1,7 @@
 """The first task: fetch, decode and embed a batch of photos, and store them with their thumbnails."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from PIL import Image
@@ -14,11 +14,11 @@ from recsys_plugin.catalog.database import batches
 from recsys_plugin.catalog.ledger import Failure, Stage, release
 from recsys_plugin.errors import PhotoError
 from recsys_plugin.search.block import Reader
+from recsys_plugin.vision.device import photo_threads
 from recsys_plugin.vision.photos import decode_photo, thumbnail
 
 SHOWS_PERSON = 0.5
 DOWNLOAD_THREADS = 16
-DECODE_THREADS = 4
 _EMBED_TOGETHER = 32
 
 
@@ -26,7 +26,6 @@ def embed_photos(bench: Workbench, photo_ids: Sequence[str]) -> None:
     with (
         claimed(bench, photo_ids, Stage.EMBED) as claim,
         ThreadPoolExecutor(DOWNLOAD_THREADS) as downloads,
-        ThreadPoolExecutor(DECODE_THREADS) as decodes,
     ):
         arriving = downloads.map(partial(download, bench, if_changed=True), claim.photos)
         reader: Reader | None = None
@@ -38,7 +37,7 @@ def embed_photos(bench: Workbench, photo_ids: Sequence[str]) -> None:
                 fetched += arrived
                 reader = reader or bench.reader()
                 files = {hash_: data for (photo, data) in arrived if (hash_ := photo.content_hash) not in outcomes}
-                outcomes |= embed_files(bench, reader, files, decodes)
+                outcomes |= embed_files(bench, reader, files)
         for photo, _ in fetched:
             if isinstance(outcome := outcomes.get(photo.content_hash), Failure):
                 claim.failures[photo.id] = outcome
@@ -56,9 +55,7 @@ def embed_photos(bench: Workbench, photo_ids: Sequence[str]) -> None:
             claim.settle(connection)
 
 
-def embed_files(
-    bench: Workbench, reader: Reader, files: Mapping[str, bytes | None], decodes: Executor
-) -> dict[str, Content | Failure]:
+def embed_files(bench: Workbench, reader: Reader, files: Mapping[str, bytes | None]) -> dict[str, Content | Failure]:
     """Embed the files, given by hash, that have no vector yet. If all have one, no model is loaded."""
     with bench.database.read() as connection:
         known = read_vectors(connection, reader.encoder.id, files.keys())
@@ -66,7 +63,8 @@ def embed_files(
     if not new:
         return {}
     encoder = bench.encoder(reader)
-    decoded = dict(zip(new, decodes.map(partial(_decode, side_pixels=encoder.input_pixels), new.values()), strict=True))
+    decode = partial(_decode, side_pixels=encoder.input_pixels)
+    decoded = dict(zip(new, photo_threads().map(decode, new.values()), strict=True))
     outcomes: dict[str, Content | Failure] = {hash_: bad for hash_, bad in decoded.items() if isinstance(bad, Failure)}
     if good := {hash_: result for hash_, result in decoded.items() if not isinstance(result, Failure)}:
         vectors = encoder.embed_photos([photo for photo, _ in good.values()])

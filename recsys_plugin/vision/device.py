@@ -3,6 +3,8 @@
 import ctypes
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TYPE_CHECKING
 
 from recsys_plugin.errors import InvalidInputError, ModelUnavailableError
@@ -16,6 +18,12 @@ def usable_cores() -> int:
     if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(limit):
         return int(limit)
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@cache
+def photo_threads() -> ThreadPoolExecutor:
+    """One for each core, for work that lets go of the GIL. What runs in them must not wait for them."""
+    return ThreadPoolExecutor(usable_cores(), "photos")
 
 
 def uses_cpu(setting: str) -> bool:

@@ -5,7 +5,6 @@ so a vector never depends on the photos around it. The text tower stays in float
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, reduce
 from typing import Any
 
@@ -18,7 +17,7 @@ from safetensors import safe_open
 
 from recsys_plugin.domain import Floats
 from recsys_plugin.vision.clip_files import DEFAULT_PIXELS, DEFAULT_TOKENIZER, DEFAULT_WEIGHTS
-from recsys_plugin.vision.device import usable_cores
+from recsys_plugin.vision.device import photo_threads
 from recsys_plugin.vision.lazy import Lazy
 from recsys_plugin.vision.squares import to_square
 from recsys_plugin.vision.weights import fetch
@@ -28,6 +27,7 @@ _HEAD_WIDTH = 64
 _PATCH_PIXELS = 32
 _CONTEXT_TOKENS = 77
 _TEXTS_TOGETHER = 16
+_INLINE_BYTES = 1024
 _MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32)
 _STD = np.array([0.26862954, 0.26130258, 0.27577711], np.float32)
 _HADAMARD = reduce(np.kron, [np.array([[1, 1], [1, -1]], np.float32) / np.float32(2**0.5)] * 5)  # (32, 32), a rotation
@@ -41,7 +41,6 @@ class OnnxClip:
         self._photo_tower = Lazy(lambda: _photo_tower(safe_open(weights.get(), "numpy").get_tensor))
         self._text_tower = Lazy(lambda: _text_tower(safe_open(weights.get(), "numpy").get_tensor))
         self._tokenizer = Lazy(_load_tokenizer)
-        self._threads = ThreadPoolExecutor(usable_cores(), "clip")
 
     def encode_photos(self, photos: Sequence[Image.Image]) -> Floats:
         tower, grid = self._photo_tower.get(), self.pixels // _PATCH_PIXELS
@@ -50,7 +49,7 @@ class OnnxClip:
             squares = np.asarray(to_square(photo, self.pixels)).reshape(grid, _PATCH_PIXELS, grid, -1)
             return tower({"patches": squares.swapaxes(1, 2).reshape(1, grid * grid, -1)})
 
-        return np.concatenate(list(self._threads.map(encode, photos)))
+        return np.concatenate(list(photo_threads().map(encode, photos)))
 
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         tower, tokenizer = self._text_tower.get(), self._tokenizer.get()
@@ -62,7 +61,7 @@ class OnnxClip:
             ends = np.array([[len(row) - 1] for row in rows], np.int64)
             return tower({"tokens": tokens, "positions": np.arange(tokens.shape[1]), "ends": ends})
 
-        return np.concatenate(list(self._threads.map(encode, range(0, len(texts), _TEXTS_TOGETHER))))
+        return np.concatenate(list(photo_threads().map(encode, range(0, len(texts), _TEXTS_TOGETHER))))
 
 
 def _load_tokenizer() -> Any:
@@ -138,21 +137,35 @@ class _Graph:
 
     def tower(self, inputs: dict[str, int], output: str) -> Tower:
         """One thread for each call: parallel calls use the cores better than one call spread over them."""
+        large = {name: value for name, value in self._constants.items() if value.nbytes > _INLINE_BYTES}
         graph = helper.make_graph(
             self._nodes,
             "clip",
             [helper.make_tensor_value_info(name, kind, None) for name, kind in inputs.items()],
             [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
-            [numpy_helper.from_array(value, name) for name, value in self._constants.items()],
+            [
+                (_outline if name in large else numpy_helper.from_array)(value, name)
+                for name, value in self._constants.items()
+            ],
         )
         versions = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=versions, ir_version=9)
-        return _session(model.SerializeToString())
+        return _session(model.SerializeToString(), large)
 
 
-def _session(model: bytes) -> Tower:
+def _outline(value: NDArray[Any], name: str) -> TensorProto:
+    """Stands for an array that the session is handed directly. Within the model, it would be copied several times."""
+    kind = helper.np_dtype_to_tensor_dtype(value.dtype)
+    tensor = TensorProto(name=name, dims=value.shape, data_type=kind, data_location=TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value=name)
+    return tensor
+
+
+def _session(model: bytes, arrays: dict[str, NDArray[Any]]) -> Tower:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in arrays.values()]
+    options.add_external_initializers(list(arrays), values)
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return lambda inputs: np.asarray(session.run(None, inputs)[0])
 

@@ -1,9 +1,7 @@
 """Any open_clip model, on a CPU or a GPU. Importing this module imports torch."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -11,12 +9,13 @@ from PIL import Image
 
 from recsys_plugin.domain import Floats
 from recsys_plugin.vision.clip_files import load_clip
-from recsys_plugin.vision.device import torch_device, usable_cores
+from recsys_plugin.vision.cuda_graphs import Replayed
+from recsys_plugin.vision.device import photo_threads, torch_device
 from recsys_plugin.vision.squares import to_square
 
 T = TypeVar("T")
 
-_BATCH_SIZE = 64
+_BATCH_SIZE = 32
 
 
 class TorchClip:
@@ -25,19 +24,31 @@ class TorchClip:
         self._clip = load_clip(name)
         self._clip.model.to(self._device)
         self.pixels = self._clip.pixels
+        self._mean, self._std = torch.tensor([self._clip.mean, self._clip.std], device=self._device)
+        self._on_gpu = self._device.type == "cuda"
+        can_be_recorded = type(self._clip.model.visual).__name__ == "VisionTransformer"  # open_clip's own
+        self._photo_tower = Replayed(self._encode_pixels) if self._on_gpu and can_be_recorded else self._encode_pixels
 
     def encode_photos(self, photos: Sequence[Image.Image]) -> Floats:
-        with ThreadPoolExecutor(usable_cores()) as threads:
-            return _in_batches(list(threads.map(partial(to_square, pixels=self.pixels), photos)), self._encode_squares)
+        return _in_batches(photos, self._encode_photos)
 
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         return _in_batches(texts, self._encode_texts)
 
-    def _encode_squares(self, squares: Sequence[Image.Image]) -> Any:
-        pixels = torch.from_numpy(np.array(squares)).to(self._device)
-        mean, std = (torch.tensor(values, device=self._device) for values in (self._clip.mean, self._clip.std))
-        with torch.autocast("cuda", enabled=self._device.type == "cuda"):
-            return self._clip.model.encode_image(((pixels / 255 - mean) / std).permute(0, 3, 1, 2))
+    def _encode_photos(self, photos: Sequence[Image.Image]) -> torch.Tensor:
+        """A GPU always gets a full batch: its float16 sums then run in one order, whatever shares the batch."""
+        squares = np.zeros((_BATCH_SIZE if self._on_gpu else len(photos), self.pixels, self.pixels, 3), np.uint8)
+
+        def place(row: int) -> None:
+            squares[row] = np.asarray(to_square(photos[row], self.pixels))
+
+        list(photo_threads().map(place, range(len(photos))))
+        return self._photo_tower(torch.from_numpy(squares).to(self._device))[: len(photos)]
+
+    def _encode_pixels(self, pixels: torch.Tensor) -> torch.Tensor:
+        with torch.autocast("cuda", enabled=self._on_gpu, cache_enabled=False):
+            scaled = ((pixels / 255 - self._mean) / self._std).permute(0, 3, 1, 2)
+            return cast(torch.Tensor, self._clip.model.encode_image(scaled))
 
     def _encode_texts(self, texts: Sequence[str]) -> Any:
         model, tokens = self._clip.model, self._clip.tokenize(list(texts)).to(self._device)

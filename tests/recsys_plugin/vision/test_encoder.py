@@ -63,6 +63,15 @@ def test_a_vector_does_not_depend_on_the_photos_beside_it(real):
     np.testing.assert_array_equal(together[1], real.embed_photos([red_shirt()])[0])
 
 
+def test_any_encoder_gives_a_photo_one_vector_in_any_batch_and_on_any_device(tiny, each_device):
+    photos = [red_shirt().rotate(degrees) for degrees in range(0, 350, 10)]
+    encoder = ClipEncoder(tiny, each_device)
+    together = encoder.embed_photos(photos)
+
+    np.testing.assert_allclose(together, [encoder.embed_photos([photo])[0] for photo in photos], atol=1e-6)
+    np.testing.assert_allclose(together, ClipEncoder(tiny, "cpu").embed_photos(photos), atol=2e-3)
+
+
 def test_the_default_is_described_without_torch():
     code = (
         "import sys; from recsys_plugin.vision.encoder import ClipEncoder;"

@@ -32,27 +32,23 @@ def v2_file(tmp_path_factory):
     return save_v2(tmp_path_factory.mktemp("v2") / "model.safetensors", contract_tensors("mivolo_d1_384"))
 
 
-@pytest.fixture(scope="module")
-def v2(v2_file):
-    return MivoloEstimator(v2_file, "cpu")
-
-
-def test_v2_matches_the_contract(v2_file):
-    checkpoint = load_checkpoint(v2_file, "cpu")
+def test_v2_matches_the_contract(v2_file, each_device):
+    checkpoint = load_checkpoint(v2_file, each_device)
     outputs = checkpoint.outputs(contract_input(checkpoint))
     np.testing.assert_allclose(outputs, CONTRACT["mivolo_d1_384"]["outputs"], atol=TOLERANCE)
 
 
 @pytest.mark.parametrize("network", ["mivolo_d1_224", "volo_d1_224_face"])
-def test_older_checkpoints_match_the_contract(network, tmp_path):
-    checkpoint = load_checkpoint(save_pth_tar(tmp_path / "model.pth.tar", contract_tensors(network)), "cpu")
+def test_older_checkpoints_match_the_contract(network, tmp_path, each_device):
+    checkpoint = load_checkpoint(save_pth_tar(tmp_path / "model.pth.tar", contract_tensors(network)), each_device)
     outputs = checkpoint.outputs(contract_input(checkpoint))
     np.testing.assert_allclose(outputs, CONTRACT[network]["outputs"], atol=TOLERANCE)
     assert (checkpoint.age_range_years, checkpoint.mean_age_years) == (94, 48)
 
 
 @pytest.mark.parametrize("name", ["bus.jpg", "zidane.jpg"])
-def test_photos_match_the_contract(name, v2):
+def test_photos_match_the_contract(name, v2_file, each_device):
+    v2 = MivoloEstimator(v2_file, each_device)
     contract = CONTRACT["mivolo_d1_384"]["photos"][name]
     photo = decode_photo((SAMPLE_PHOTOS / name).read_bytes())
     everyone = pair(*([tuple(box) for box in contract["boxes"][kind]] for kind in ("person", "face")))
@@ -67,7 +63,8 @@ def test_photos_match_the_contract(name, v2):
         assert logit == pytest.approx(female - male, abs=TOLERANCE)
 
 
-def test_a_small_body_without_a_face_gets_no_estimate(v2):
+def test_a_small_body_without_a_face_gets_no_estimate(v2_file):
+    v2 = MivoloEstimator(v2_file, "cpu")
     assert v2.estimate(Image.new("RGB", (200, 200), "grey"), Detection((0, 0, 49, 200)), []) is None
 
 

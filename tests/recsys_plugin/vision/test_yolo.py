@@ -43,12 +43,12 @@ print(json.dumps({
 """
 
 
-def own_detector(path):
-    return YoloDetector(path, verified=False, config_folder=path.parent / "config", device="cpu")
+def own_detector(path, device="cpu"):
+    return YoloDetector(path, verified=False, config_folder=path.parent / "config", device=device)
 
 
-def test_boxes_come_back_paired_and_in_the_photos_pixels(tmp_path):
-    (found,) = own_detector(save_detector(tmp_path / "detector.pt")).detect(RED)
+def test_boxes_come_back_paired_and_in_the_photos_pixels(tmp_path, each_device):
+    (found,) = own_detector(save_detector(tmp_path / "detector.pt"), each_device).detect(RED)
     assert found.body == (0, 0, 320, 320)
     assert found.face == pytest.approx((30, 30, 70, 70), abs=1)
 
