@@ -18,7 +18,8 @@ def save_base_apart(settings: Settings, stopping: threading.Event) -> None:
     """Returns when the process has ended, or `stopping` has ended it. The folder shows whether it saved one."""
     command = [sys.executable, "-P", "-m", __name__]
     try:
-        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as process:
+        # A group of its own keeps Ctrl-C from it. A session of its own would undo its low priority.
+        with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as process:
             assert process.stdin
             pickle.dump(settings, process.stdin)  # any user can read a command line, and these hold passwords
             process.stdin.close()

@@ -111,6 +111,7 @@ class Follower(Generic[T]):
         failing = False
         builder = ThreadPoolExecutor(1, "rebase")
         while not self._stopping.is_set():
+            _outgoing = self._view  # outlives the requests that read it, so that none of them has to free it
             try:
                 built, building = (building, None) if building and building.done() else (None, building)
                 if self.catch_up(built.result() if built else None) and building is None:

@@ -17,7 +17,7 @@ from recsys_plugin.audience.tags import Tags
 from recsys_plugin.domain import Bools, Floats, Ints
 from recsys_plugin.search.block import Block
 from recsys_plugin.search.kinds import GARMENT, kind_codes
-from recsys_plugin.search.vectors import gather
+from recsys_plugin.search.vectors import gather, on_this_thread
 
 _LOOK_DIMENSIONS = 126
 _REGIONS_PER_ROOT_OF_ROWS = 1.5
@@ -96,12 +96,7 @@ class AudienceIndex:
         parameters = faiss.SearchParametersIVF()
         parameters.nprobe, parameters.sel = len(cells), selector
         pointers = map(faiss.swig_ptr, (cells, cell_scores, scores, rows))
-        threads = faiss.omp_get_max_threads()
-        faiss.omp_set_num_threads(1)  # one query is too little work to share out
-        try:
-            self.codes.search_preassigned_c(1, faiss.swig_ptr(point), count, *pointers, False, parameters)
-        finally:
-            faiss.omp_set_num_threads(threads)
+        on_this_thread(self.codes.search_preassigned_c, 1, faiss.swig_ptr(point), count, *pointers, False, parameters)
         return (rows, scores) if rows[-1] >= 0 else (rows[rows >= 0], scores[rows >= 0])  # FAISS pads with -1
 
 

@@ -125,7 +125,8 @@ def _read(folder: Path) -> Segment:
     def columns(kind: type[C]) -> C:
         return kind(*(array(f"{kind.__name__}.{column.name}") for column in fields(kind)))
 
-    texts = pa.ipc.open_file(pa.memory_map(str(folder / "texts.arrow"))).read_all()
+    # Arrow's own mapping would hold the GIL while it closes, and closing a replaced base waits for the disk.
+    texts = pa.ipc.open_file(pa.py_buffer(np.memmap(folder / "texts.arrow", mode="r"))).read_all()
     block = Block(
         columns(Rows), columns(Clues), columns(Tags), array("attributes"), array("vectors"), columns(Offers), texts
     )

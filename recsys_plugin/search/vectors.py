@@ -1,5 +1,6 @@
 """Exact arithmetic on stored half-float vectors."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -8,6 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys_plugin.domain import Floats, Ints
+
+
+def on_this_thread(call: Callable[..., Any], *arguments: object) -> Any:
+    """Call FAISS without its threads. They wait for each other by spinning, for seconds when the cores are busy."""
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        return call(*arguments)
+    finally:
+        faiss.omp_set_num_threads(threads)
 
 
 @cache
@@ -19,7 +30,7 @@ def gather(vectors: NDArray[np.float16], rows: Ints) -> Floats:
     """These rows as float32. FAISS converts several times faster than numpy."""
     if not len(rows):
         return np.empty((0, vectors.shape[1]), np.float32)
-    decoded: Floats = _half_floats(vectors.shape[1]).decode(vectors.take(rows, axis=0).view(np.uint8))
+    decoded: Floats = on_this_thread(_half_floats(vectors.shape[1]).decode, vectors.take(rows, axis=0).view(np.uint8))
     return decoded
 
 

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import weakref
 
+import faiss
 import psutil
 import pytest
 from sqlalchemy import event
@@ -14,6 +15,7 @@ from recsys_plugin import Recommender
 from recsys_plugin.catalog.heads import head_parameters, live_head, publish_head
 from recsys_plugin.search import follower, views
 from recsys_plugin.search.saved import BaseFolder
+from recsys_plugin.search.vectors import on_this_thread
 from tests.support.servers import wait_until
 
 ROWS = [{"id": f"p{number}", "age_group": "kids"} for number in range(5)]
@@ -150,3 +152,12 @@ def test_stopping_ends_the_building_process(shop):
         follower.save_base_apart(shop.settings, stopping)
 
     assert not [child for child in psutil.Process().children() if "recsys_plugin.search.apart" in child.cmdline()]
+
+
+def test_faiss_runs_on_the_requests_own_thread():
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(3)
+    try:
+        assert (on_this_thread(faiss.omp_get_max_threads), faiss.omp_get_max_threads()) == (1, 3)
+    finally:
+        faiss.omp_set_num_threads(threads)
