@@ -1,7 +1,7 @@
 """Lists for storefronts."""
 
 from collections.abc import Callable, Coroutine
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any
 from urllib.parse import parse_qs
 
@@ -14,6 +14,7 @@ from api.services import Lister, Shop, json_reply, require
 from recsys_plugin.keys import Key, Permission
 from recsys_plugin.recommender import AudienceOptions, ListOptions
 from recsys_plugin.recommender.results import Listing
+from recsys_plugin.search.long_scans import unless_long
 
 
 class _ListRoute(APIRoute):
@@ -58,9 +59,10 @@ async def similar(product_id: str, options: Annotated[ListOptions, Query()], key
     A product that is known but not indexed yet gets no items, and `indexed` is false.
     """
     check_options(key, options)
-    if options.shopper_id or options.explain:  # SQL, or several searches; a plain list is quicker than a thread hop
-        listing = await run_in_threadpool(shop.recommender.similar, product_id, options)
-    else:
-        listing = shop.recommender.similar(product_id, options)
+    search = partial(shop.recommender.similar, product_id, options)
+    # A profile needs SQL, and an explanation several searches. A plain list is quicker than a hop to a thread.
+    listing = None if options.shopper_id or options.explain else unless_long(search)
+    if listing is None:
+        listing = await run_in_threadpool(search)
     shop.meter.count_list("similar", listing, options.limit)
     return json_reply(listing)

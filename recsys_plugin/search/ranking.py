@@ -16,6 +16,7 @@ from recsys_plugin.search.bulk import Nearest
 from recsys_plugin.search.conditions import Condition
 from recsys_plugin.search.index import AudienceIndex
 from recsys_plugin.search.kinds import GARMENT, SAME_CATEGORY_BONUS, kind_code
+from recsys_plugin.search.long_scans import announce_scan
 from recsys_plugin.search.segment import Segment, Selection
 from recsys_plugin.search.vectors import products, similarities
 from recsys_plugin.search.view import Place, View
@@ -133,6 +134,7 @@ def _rounds(segment: Segment, selection: Selection, query: Query, depth: int) ->
     else:
         depth += depth * len(block) // _ROWS_PER_DOUBLING
         if not (yield from _approximate_rounds(block, segment.index, selection, query, depth)):
+            announce_scan(selection.count)
             rows = selection.searchable
             rows = rows[query.guard.judge(block.tags.take(rows)).kept]  # far cheaper than reading their vectors
             yield _Round(rows, similarities(block.vectors, rows, query.vector), -np.inf)

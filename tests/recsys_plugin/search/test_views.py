@@ -13,7 +13,8 @@ from sqlalchemy import event
 
 from recsys_plugin import Recommender
 from recsys_plugin.catalog.heads import head_parameters, live_head, publish_head
-from recsys_plugin.search import follower, views
+from recsys_plugin.search import follower, ranking, views
+from recsys_plugin.search.long_scans import announce_scan
 from recsys_plugin.search.saved import BaseFolder
 from recsys_plugin.search.vectors import on_this_thread
 from tests.support.servers import wait_until
@@ -161,3 +162,18 @@ def test_faiss_runs_on_the_requests_own_thread():
         assert (on_this_thread(faiss.omp_get_max_threads), faiss.omp_get_max_threads()) == (1, 3)
     finally:
         faiss.omp_set_num_threads(threads)
+
+
+def test_a_list_that_needs_a_long_scan_is_made_off_the_event_loop(shop, monkeypatch):
+    shop.ingest(ROWS)
+    rounds, threads = ranking._rounds, []
+
+    def long_rounds(*arguments):
+        announce_scan(10**6)
+        threads.append(threading.current_thread().name)
+        return rounds(*arguments)
+
+    monkeypatch.setattr(ranking, "_rounds", long_rounds)
+    items = shop.serve().get("/v1/products/p0/similar").json()["items"]
+
+    assert (sorted(item["id"] for item in items), threads) == (OTHERS, ["AnyIO worker thread"])
