@@ -6,7 +6,7 @@ import sys
 
 _NICENESS = 10
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
-_TURN_SECONDS = 0.0005
+_TURN_SECONDS = 0.0001
 
 
 def yield_the_processor() -> None:
