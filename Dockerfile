@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 
 # PyTorch's CPU build is a fraction of the size. For a GPU, build with --build-arg TORCH_INDEX=https://pypi.org/simple
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
@@ -9,7 +9,7 @@ RUN python -m venv /opt/venv && pip install --constraint constraints.txt --index
 COPY . .
 RUN pip install --constraint constraints.txt .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 RUN useradd --create-home --uid 10001 recsys && install -d -o recsys -g recsys /data /models
 COPY --from=build /opt/venv /opt/venv

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 unexport PYTHONDONTWRITEBYTECODE  # or each process that a test starts compiles the project again
@@ -31,8 +31,10 @@ bench: $(INSTALLED)  ## make bench DATA=FOLDER; docs/performance.md says what th
 pins: $(INSTALLED)  ## Record the installed versions. PyTorch chooses its own CUDA packages.
 	$(BIN)/pip list --format=freeze --exclude-editable | grep -Eiv '^(nvidia|cuda|triton|pip=|setuptools=)' > constraints.txt
 
-$(INSTALLED): pyproject.toml constraints.txt
-	@test -d .venv || echo "Installing into .venv: about 3 GB of packages on Linux, most of it PyTorch's CUDA build. Models take about 0.9 GB more."
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	@echo "Installing into .venv: about 3 GB of packages on Linux, most of it PyTorch's CUDA build. Models take about 0.9 GB more."
+	$(PYTHON) -m venv --clear .venv
+
+$(INSTALLED): .venv/pyvenv.cfg pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@

@@ -198,7 +198,7 @@ def _opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
                 text = entry.read(_MAX_MANIFEST_BYTES)
             _check_release(_Origin.model_validate_json(text))
             yield archive, Manifest.model_validate_json(text)
-    except (BadZipFile, ValidationError, pa.ArrowException, zlib.error, EOFError, KeyError, OSError, RuntimeError):
+    except BadZipFile, ValidationError, pa.ArrowException, zlib.error, EOFError, KeyError, OSError, RuntimeError:
         raise InvalidInputError(f"{path} is damaged, cut short, or not a backup. Nothing was changed.") from None
 
 

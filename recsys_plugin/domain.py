@@ -3,19 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
-Bools: TypeAlias = NDArray[np.bool_]
-Ints: TypeAlias = NDArray[np.int64]
+type Floats = NDArray[np.float32]
+type Bools = NDArray[np.bool_]
+type Ints = NDArray[np.int64]
 
-Box: TypeAlias = tuple[int, int, int, int]
+type Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels of the upright photo."""
 
-MonthRange: TypeAlias = tuple[int, int]
+type MonthRange = tuple[int, int]
 """The youngest and oldest age that something is made for, in whole months, both included."""
 
 

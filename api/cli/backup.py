@@ -66,9 +66,9 @@ def prune(as_json: AsJson = False) -> None:
         say(*[f"Deleted {count(rows, 'row')} of {table}." for table, rows in pruned.items()] or ["Nothing to delete."])
 
 
-def _contents(manifest: "Manifest") -> str:
+def _contents(manifest: Manifest) -> str:
     return f"{count(manifest.products, 'product')} and {count(manifest.profiles or 0, 'shopper profile')}"
 
 
-def _report(manifest: "Manifest", done: str, *, as_json: bool) -> None:
+def _report(manifest: Manifest, done: str, *, as_json: bool) -> None:
     print_json(manifest.model_dump()) if as_json else say(done)

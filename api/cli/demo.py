@@ -61,7 +61,7 @@ def _as_typed(program: Path) -> str:
     return str(program.relative_to(Path.cwd()) if program.is_relative_to(Path.cwd()) else program)
 
 
-def _announce_downloads(settings: "Settings") -> None:
+def _announce_downloads(settings: Settings) -> None:
     from recsys_plugin.settings import DEFAULT_ENCODER
     from recsys_plugin.vision.clip_files import DEFAULT_TOKENIZER, DEFAULT_WEIGHTS
     from recsys_plugin.vision.people import people_model_weights
@@ -80,7 +80,7 @@ def _announce_downloads(settings: "Settings") -> None:
     say(f"The demo uses {total:,} MB of models from huggingface.co; {rest}.")
 
 
-def _compare(settings: "Settings", shop: Path, picture: Path) -> None:
+def _compare(settings: Settings, shop: Path, picture: Path) -> None:
     from PIL import Image
 
     from indexing.sample_shop import FEATURED_ID, Card, comparison_picture, sample_styles
@@ -94,14 +94,14 @@ def _compare(settings: "Settings", shop: Path, picture: Path) -> None:
         )
     truth = {style.id: style for style in sample_styles()}
 
-    def card(style_id: str, image_link: str) -> "Card":
+    def card(style_id: str, image_link: str) -> Card:
         style = truth[style_id]
         with Image.open(shop / image_link) as photo:
             return Card(
                 photo.convert("RGB"), style.title, describe(style.age_band, style.gender), style.age_band == "adult"
             )
 
-    def show(title: str, items: Sequence["Item"]) -> list["Card"]:
+    def show(title: str, items: Sequence[Item]) -> list[Card]:
         cards = [card(item.item_group_id, item.image_link) for item in items]
         rows = [
             (item.id, each.title, each.audience, "✗ adult clothing" if each.mismatch else "")
@@ -116,7 +116,7 @@ def _compare(settings: "Settings", shop: Path, picture: Path) -> None:
     say(f"Saved {picture}")
 
 
-def _tag_sample_photo(models: "Models", folder: Path) -> None:
+def _tag_sample_photo(models: Models, folder: Path) -> None:
     package = find_spec("ultralytics")
     if package is None or package.origin is None:
         say("Skipped: the sample photo comes with ultralytics, which is not installed. Try `tag` on one of yours.")

@@ -49,7 +49,7 @@ def evaluate(
         print_json(report)
 
 
-def report_on_shop(settings: "Settings", out: Path | None, *, quiet: bool) -> "Report":
+def report_on_shop(settings: Settings, out: Path | None, *, quiet: bool) -> Report:
     """Evaluate the catalog, save the HTML report, and print the figures unless `quiet`."""
     from recsys_plugin.evaluation.page import render_page
     from recsys_plugin.evaluation.report import evaluate_shop
@@ -71,7 +71,7 @@ def report_on_shop(settings: "Settings", out: Path | None, *, quiet: bool) -> "R
     return report
 
 
-def _print_report(report: "Report") -> None:
+def _print_report(report: Report) -> None:
     from recsys_plugin.evaluation.figures import percent
     from recsys_plugin.evaluation.wording import MISMATCH_NAMES, SETUP_NAMES, accuracy_rows, headline, with_span
 
@@ -98,7 +98,7 @@ def _print_report(report: "Report") -> None:
         say("", *report.notes, style="yellow")
 
 
-def report_on_people(settings: "Settings", folder: Path, sample: int | None, *, cropped: bool, as_json: bool) -> None:
+def report_on_people(settings: Settings, folder: Path, sample: int | None, *, cropped: bool, as_json: bool) -> None:
     import random
 
     from indexing.sheets.people import read_known_people
@@ -118,7 +118,7 @@ def report_on_people(settings: "Settings", folder: Path, sample: int | None, *, 
     print_json(asdict(report) | {"unreadable": unreadable}) if as_json else _print_people_report(report, unreadable)
 
 
-def _decoded(known: list["KnownPerson"]) -> Iterator[tuple["KnownPerson", "Image.Image"]]:
+def _decoded(known: list[KnownPerson]) -> Iterator[tuple[KnownPerson, Image.Image]]:
     from rich.progress import track
 
     from indexing.fetching.locations import read_local
@@ -132,7 +132,7 @@ def _decoded(known: list["KnownPerson"]) -> Iterator[tuple["KnownPerson", "Image
             say(f"Skipped {person.photo}: {error}", style="yellow", stderr=True)
 
 
-def people_scores(report: "PeopleReport") -> list[tuple[str, str, int]]:
+def people_scores(report: PeopleReport) -> list[tuple[str, str, int]]:
     """Each measure's name, its result, and how many photos it is of."""
     from recsys_plugin.evaluation.figures import percent
     from recsys_plugin.evaluation.wording import with_span
@@ -148,7 +148,7 @@ def people_scores(report: "PeopleReport") -> list[tuple[str, str, int]]:
     return rows
 
 
-def _print_people_report(report: "PeopleReport", unreadable: int) -> None:
+def _print_people_report(report: PeopleReport, unreadable: int) -> None:
     timing = ("Median time for a photo", f"{1000 * report.seconds_per_photo:,.0f} ms", report.photos)
     print_table(("", "Result (95% range)", "Photos"), [*people_scores(report), timing], f"People model: {report.model}")
     if report.ages_are_ranges:

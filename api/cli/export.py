@@ -79,7 +79,7 @@ def _destination(subject: Subject, out: Path | None, kind: Format | None) -> tup
     raise InvalidInputError(f"The format of {out} is unclear. End it in .csv, .tsv, .xml or .jsonl, or give --format.")
 
 
-def _refuse_empty_catalog(recommender: "Recommender") -> None:
+def _refuse_empty_catalog(recommender: Recommender) -> None:
     """A wrong RECSYS_HOME must not blank a file that Google fetches."""
     from recsys_plugin.catalog.styles import all_style_ids
 
@@ -88,7 +88,7 @@ def _refuse_empty_catalog(recommender: "Recommender") -> None:
             raise NotFoundError("The catalog is empty, so nothing was written. Run `recsys-plugin ingest FEED` first.")
 
 
-def _write_tags(recommender: "Recommender", file: TextIO, kind: Format, confidence: float | None) -> dict[str, Any]:
+def _write_tags(recommender: Recommender, file: TextIO, kind: Format, confidence: float | None) -> dict[str, Any]:
     from dataclasses import asdict
 
     from recsys_plugin.export.files import write_json_lines
@@ -102,7 +102,7 @@ def _write_tags(recommender: "Recommender", file: TextIO, kind: Format, confiden
         return asdict(write_google_feed(file, products, kind, DEFAULT_CONFIDENCE if confidence is None else confidence))
 
 
-def _write_lists(recommender: "Recommender", file: TextIO, kind: Format, options: dict[str, Any]) -> dict[str, Any]:
+def _write_lists(recommender: Recommender, file: TextIO, kind: Format, options: dict[str, Any]) -> dict[str, Any]:
     from recsys_plugin.export.files import write_json_lines, write_table
     from recsys_plugin.export.lists import LIST_COLUMNS, list_rows, product_lists
     from recsys_plugin.recommender import ListOptions

@@ -61,7 +61,7 @@ def ingest(
         raise typer.Exit(EXIT_TOO_MANY_FAILED)
 
 
-def _try_out(feed: "FeedSource", order: dict[str, Any], as_json: bool) -> "Preview":
+def _try_out(feed: FeedSource, order: dict[str, Any], as_json: bool) -> Preview:
     from indexing.intake.preview import preview
 
     found = preview(feed, load_settings(), **order)
@@ -69,7 +69,7 @@ def _try_out(feed: "FeedSource", order: dict[str, Any], as_json: bool) -> "Previ
     return found
 
 
-def _load(feed: "FeedSource", order: dict[str, Any], as_json: bool) -> "Summary":
+def _load(feed: FeedSource, order: dict[str, Any], as_json: bool) -> Summary:
     from indexing import ingestion
 
     yield_the_processor()

@@ -22,7 +22,7 @@ for group in (jobs, photos, sources.commands):
     commands.add_typer(group)
 
 
-def _public_fields(job: "Job") -> dict[str, object]:
+def _public_fields(job: Job) -> dict[str, object]:
     fields = asdict(job)
     del fields["order"]  # a source's URL may hold secrets
     return {**fields.pop("counts"), **fields}

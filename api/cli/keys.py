@@ -70,5 +70,5 @@ def revoke(
     print_json(_document(key)) if as_json else say(f"Revoked the {key.scope} key {key.id} of {key.name}.")
 
 
-def _document(key: "Key") -> dict[str, Any]:
+def _document(key: Key) -> dict[str, Any]:
     return {name: getattr(key, name) for name in ("id", "name", "scope", "origins", "created_at", "revoked_at")}

@@ -21,14 +21,14 @@ EXIT_TOO_MANY_FAILED = 3
 EXIT_UNAVAILABLE = 75  # EX_TEMPFAIL
 
 
-def load_settings() -> "Settings":
+def load_settings() -> Settings:
     from recsys_plugin.settings import Settings
 
     return Settings.load()
 
 
 @cache
-def console(*, stderr: bool = False) -> "Console":
+def console(*, stderr: bool = False) -> Console:
     from rich.console import Console
 
     stream = sys.stderr if stderr else sys.stdout

@@ -52,14 +52,14 @@ def review(
         print_table(("Id", "Title", "Why", "Now", "The photo suggests"), rows)
 
 
-def _told(guess: "Guess | None") -> str:
+def _told(guess: Guess | None) -> str:
     if guess is None:
         return "no photo"
     parts = ((guess.age_band, guess.age_confidence), (guess.gender, guess.gender_confidence))
     return ", ".join(f"{value} {confidence:.0%}" for value, confidence in parts if value) or "no audience"
 
 
-def _write_sheet(out: Path, header: "Sequence[str]", rows: "Iterable[Sequence[object]]", *, as_json: bool) -> None:
+def _write_sheet(out: Path, header: Sequence[str], rows: Iterable[Sequence[object]], *, as_json: bool) -> None:
     from recsys_plugin.export.files import STANDARD_OUTPUT, write_table, writing
 
     if out == STANDARD_OUTPUT and as_json:
@@ -115,7 +115,7 @@ def _author(given: str | None) -> str:
 
     try:
         author = (getpass.getuser() if given is None else given).strip()
-    except (OSError, KeyError):  # a container's user may have no name
+    except OSError, KeyError:  # a container's user may have no name
         return "command line"
     if not (0 < len(author) <= _MAX_AUTHOR_LENGTH and author.isprintable()):
         raise InvalidInputError(f"--author must be a name of 1 to {_MAX_AUTHOR_LENGTH} characters, on one line.")

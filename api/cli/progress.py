@@ -20,7 +20,7 @@ _LOG_SECONDS = 10
 _SHOWN_PROBLEMS = 20
 
 
-def describe_step(progress: "Progress") -> tuple[str, float, float | None]:
+def describe_step(progress: Progress) -> tuple[str, float, float | None]:
     """What a job is doing, and how much of how much is done."""
     job = progress.job
     if progress.lacks_workers:
@@ -37,7 +37,7 @@ def describe_step(progress: "Progress") -> tuple[str, float, float | None]:
 
 
 @contextmanager
-def showing_progress() -> Iterator["OnProgress"]:
+def showing_progress() -> Iterator[OnProgress]:
     from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeRemainingColumn
     from rich.progress import Progress as Bars
 
@@ -46,7 +46,7 @@ def showing_progress() -> Iterator["OnProgress"]:
     with Bars(*columns, console=terminal, transient=True, disable=not terminal.is_terminal) as bars:
         bar, phase, logged_at = bars.add_task("Starting", total=None), "", time.monotonic()
 
-        def show(progress: "Progress") -> None:
+        def show(progress: Progress) -> None:
             nonlocal bar, phase, logged_at
             text, done, total = describe_step(progress)
             if text.partition(":")[0] != phase:  # a new bar, so that its estimate starts afresh
@@ -61,7 +61,7 @@ def showing_progress() -> Iterator["OnProgress"]:
 
 
 @contextmanager
-def workbench_for_a_job() -> Iterator["Workbench"]:
+def workbench_for_a_job() -> Iterator[Workbench]:
     from indexing.ingestion import check_broker
     from indexing.workbench import Workbench
 
@@ -71,14 +71,14 @@ def workbench_for_a_job() -> Iterator["Workbench"]:
         yield bench
 
 
-def follow_job(bench: "Workbench", job_id: str) -> "Summary":
+def follow_job(bench: Workbench, job_id: str) -> Summary:
     from indexing.ingestion import finish_job
 
     with showing_progress() as show:
         return finish_job(bench, job_id, show)
 
 
-def report_job(summary: "Summary", done: str, *, as_json: bool) -> None:
+def report_job(summary: Summary, done: str, *, as_json: bool) -> None:
     """For a job that reads no feed. Exits if it failed."""
     if as_json:
         print_json(summary)
@@ -94,7 +94,7 @@ def exit_if_failed(error: str | None) -> None:
         raise typer.Exit(EXIT_REFUSED)
 
 
-def print_problems(problems: Sequence["Problem"], total: int, for_more: str) -> None:
+def print_problems(problems: Sequence[Problem], total: int, for_more: str) -> None:
     if problems:
         rows = [(each.line, each.product_id, each.cause) for each in problems]
         print_table(("Line", "Id", "Cause"), rows, count(total, "problem"))
@@ -102,7 +102,7 @@ def print_problems(problems: Sequence["Problem"], total: int, for_more: str) -> 
         say(f"…and {total - len(problems):,} more; {for_more}.", style="dim")
 
 
-def print_summary(summary: "Summary") -> None:
+def print_summary(summary: Summary) -> None:
     if summary.error and not summary.rows:
         return
     say(f"Read {_contents(summary)} in {summary.seconds:g} s.", style="bold")
@@ -116,7 +116,7 @@ def print_summary(summary: "Summary") -> None:
     _print_remarks(summary)
 
 
-def print_preview(preview: "Preview") -> None:
+def print_preview(preview: Preview) -> None:
     from indexing.intake.schedules import in_words
 
     say(f"Dry run: {_contents(preview)}. Nothing was changed.", style="bold")
@@ -130,16 +130,16 @@ def print_preview(preview: "Preview") -> None:
     print_problems(preview.problems[:_SHOWN_PROBLEMS], preview.problem_count, "--json lists more")
 
 
-def _contents(feed: "Summary | Preview") -> str:
+def _contents(feed: Summary | Preview) -> str:
     return f"{count(feed.products, 'product')} in {count(feed.styles, 'style')} ({feed.format})"
 
 
-def _print_labels(feed: "Summary | Preview") -> None:
+def _print_labels(feed: Summary | Preview) -> None:
     if not feed.partial:
         say(f"  It states an age for {count(feed.with_age, 'style')}, and a gender for {feed.with_gender:,}.")
 
 
-def _print_remarks(summary: "Summary") -> None:
+def _print_remarks(summary: Summary) -> None:
     if summary.people_model:
         say(f"  People in photos are read by {summary.people_model}.")
     say(*summary.notices, style="yellow")

@@ -25,7 +25,7 @@ rules = typer.Typer(help="List, export, import and roll back merchandising rules
 commands.add_typer(rules, name="rules")
 
 
-def open_database() -> "Database":
+def open_database() -> Database:
     from recsys_plugin.catalog.database import Database
 
     return Database(load_settings())
@@ -146,11 +146,11 @@ def _author(given: str | None) -> str:
 
     try:
         return checked_name(getpass.getuser() if given is None else given)
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         raise InvalidInputError("Say who you are with --author.") from None
 
 
-def _warnings(plan: "ImportPlan") -> dict[str, list["Removal"]]:
+def _warnings(plan: ImportPlan) -> dict[str, list[Removal]]:
     from recsys_plugin.recommender import Recommender
     from recsys_plugin.recommender.drafts import warnings_of_changes
 
@@ -160,7 +160,7 @@ def _warnings(plan: "ImportPlan") -> dict[str, list["Removal"]]:
         return warnings_of_changes(recommender.snapshot(), {step.rule_id: step.after for step in plan.steps})
 
 
-def _print_difference(plan: "ImportPlan") -> None:
+def _print_difference(plan: ImportPlan) -> None:
     for step in plan.steps:
         say(f"{step.kind} {step.rule_id}{' (in conflict)' if step.conflict else ''}", style="bold")
         for line in step.difference():
@@ -168,7 +168,7 @@ def _print_difference(plan: "ImportPlan") -> None:
         say("")
 
 
-def _print_outcome(plan: "ImportPlan", warnings: dict[str, list["Removal"]], *, dry_run: bool, as_json: bool) -> None:
+def _print_outcome(plan: ImportPlan, warnings: dict[str, list[Removal]], *, dry_run: bool, as_json: bool) -> None:
     done = {
         f"{kind}d": [step.rule_id for step in plan.steps if step.kind == kind]
         for kind in ("create", "update", "delete")

@@ -61,7 +61,7 @@ def search(
     shared.print_listing(listing)
 
 
-def print_people(listing: "SearchListing") -> None:
+def print_people(listing: SearchListing) -> None:
     rows = [
         (number, each.age_band, each.gender, each.box or "whole photo", "searched for" * (number == listing.person))
         for number, each in enumerate(listing.people)

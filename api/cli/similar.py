@@ -67,7 +67,7 @@ def describe(age_band: str | None, gender: str | None) -> str:
     return ", ".join(filter(None, (age_band, gender))) or "anyone"
 
 
-def print_items(items: Sequence["Item"], title: str) -> None:
+def print_items(items: Sequence[Item], title: str) -> None:
     explained = any(item.why for item in items)
     rows = [
         (
@@ -83,7 +83,7 @@ def print_items(items: Sequence["Item"], title: str) -> None:
     print_table(("Id", "Title", "For", "Price", "Score", *(["Why"] if explained else [])), rows, title)
 
 
-def print_listing(listing: "Listing") -> None:
+def print_listing(listing: Listing) -> None:
     audience = describe(listing.audience.age_band, listing.audience.gender)
     if listing.items:
         print_items(listing.items, f"For: {audience}")

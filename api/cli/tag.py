@@ -45,7 +45,7 @@ def tag(
         raise typer.Exit(EXIT_REFUSED)
 
 
-def tag_photo(model: "PeopleModel", path: Path, drawing: Path | None) -> dict[str, Any]:
+def tag_photo(model: PeopleModel, path: Path, drawing: Path | None) -> dict[str, Any]:
     from indexing.fetching.locations import read_local
     from recsys_plugin.vision.drawing import draw_people
     from recsys_plugin.vision.photos import decode_photo

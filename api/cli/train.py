@@ -161,7 +161,7 @@ def _train(context: typer.Context, labels: list[Path], out: Path, *, restart: bo
     print_json(asdict(report)) if as_json else _print_report(report)
 
 
-def _options(context: typer.Context) -> "Options":
+def _options(context: typer.Context) -> Options:
     """The command's parameters, which have the options' names."""
     from recsys_plugin.training.options import Options
 
@@ -179,7 +179,7 @@ class _Display:
         self._bars = Progress(console=terminal, transient=True, disable=not terminal.is_terminal)
         self._bar, self._work, self._logged_at = self._bars.add_task("Starting", total=None), "", time.monotonic()
 
-    def __enter__(self) -> "_Display":
+    def __enter__(self) -> _Display:
         self._bars.start()
         return self
 
@@ -194,7 +194,7 @@ class _Display:
         if self._bars.disable and time.monotonic() > self._logged_at + _LOG_SECONDS:
             self._log(f"{work}: {done / total:.0%}")
 
-    def finished(self, epoch: "Epoch") -> None:
+    def finished(self, epoch: Epoch) -> None:
         gender = "" if epoch.gender_accuracy is None else f", gender {epoch.gender_accuracy:.1%}"
         scores = f"loss {epoch.loss:.3f}, age error {epoch.age_error_years:.2f} years{gender}"
         self._log(f"{epoch.stage.capitalize()}, epoch {epoch.number}: {scores}")
@@ -207,7 +207,7 @@ class _Display:
         self._logged_at = time.monotonic()
 
 
-def _print_report(report: "TrainingReport") -> None:
+def _print_report(report: TrainingReport) -> None:
     simplest = {name: result for name, result, _ in people_scores(report.baseline)}
     rows = [(name, result, simplest[name], photos) for name, result, photos in people_scores(report.validation)]
     headers = ("", "Trained (95% range)", "Mean age, commoner gender", "Photos")

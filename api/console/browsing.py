@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
 from urllib.parse import unquote
 
 import numpy as np
@@ -18,7 +17,7 @@ from recsys_plugin.search.view import Place, View
 _MAX_TERMS = 6  # words of a search, levels of a URL's path, and its parameters
 _PICKABLE = ("brand", "category", "color", "currency", "size", "tag")
 
-Test: TypeAlias = Callable[[Segment], Bools]
+type Test = Callable[[Segment], Bools]
 """Which of a segment's variants pass."""
 
 

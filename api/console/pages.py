@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable, Coroutine, Mapping
 from functools import cache
 from http import HTTPStatus
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -38,7 +38,6 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
 def url(path: str = "", /, **query: object) -> str:
@@ -120,7 +119,7 @@ def own_address(address: str) -> str:
     return address if address.startswith(f"{ROOT}/") else ROOT
 
 
-def parsed(model: type[_Model], inputs: Mapping[str, str]) -> _Model:
+def parsed[Model: BaseModel](model: type[Model], inputs: Mapping[str, str]) -> Model:
     """A form or query as a model. An empty input is one that was not given."""
     try:
         return model.model_validate({name: inputs[name] for name in model.model_fields if inputs.get(name)})

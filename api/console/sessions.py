@@ -44,7 +44,7 @@ def read_cookie(services: Services, cookie: str) -> Session | None:
         return None
     try:
         csrf_token, _, secret = _cipher(key.digest).decrypt(sealed.encode(), SESSION_SECONDS).decode().partition(" ")
-    except (InvalidToken, UnicodeError):
+    except InvalidToken, UnicodeError:
         return None
     return Session(key, csrf_token) if digest_of(secret) == key.digest else None
 

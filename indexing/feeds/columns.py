@@ -5,12 +5,11 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeAlias
 
 from indexing.feeds.entries import Cell, Record, parts
 from recsys_plugin.errors import FeedError
 
-Spellings: TypeAlias = Mapping[str, str]
+type Spellings = Mapping[str, str]
 """A field -> the names that its column goes by, as `column_key` gives them, best first and split by spaces."""
 
 MAX_COLUMNS = 2000

@@ -4,14 +4,13 @@ import csv
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from typing import TypeAlias
 
 from indexing.feeds.content import MAX_ROW_BYTES, Content
 from indexing.feeds.entries import FeedCutOffError, UnreadRow
 from recsys_plugin.domain import Problem
 from recsys_plugin.errors import FeedError
 
-Row: TypeAlias = tuple[int, list[str]]
+type Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 
 DELIMITERS = ",\t;|"

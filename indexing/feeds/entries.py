@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from recsys_plugin.domain import Problem, Product
 from recsys_plugin.errors import FeedError
 
-Cell: TypeAlias = str | tuple[str, ...]
+type Cell = str | tuple[str, ...]
 """A value as the feed writes it. A tuple comes from repeated elements, repeated columns or a JSON list."""
 
 
@@ -17,7 +17,7 @@ class Number(str):
     __slots__ = ()
 
     @classmethod
-    def of(cls, number: float) -> "Number":
+    def of(cls, number: float) -> Number:
         whole = isinstance(number, float) and number.is_integer() and abs(number) < 2**53
         return cls(int(number) if whole else number)
 
@@ -66,7 +66,7 @@ class Record(NamedTuple):
         return UnreadRow(cause, self.line, text=" ".join(part for cell in self.fields.values() for part in parts(cell)))
 
 
-Records: TypeAlias = Iterator[Record | Problem]
+type Records = Iterator[Record | Problem]
 
 
 @dataclass(frozen=True, slots=True)

@@ -83,7 +83,7 @@ def check_options(options: FeedOptions) -> None:
             raise FeedError(f"--map names {name!r}, which is not a field. The fields are {', '.join(GOOGLE_COLUMNS)}.")
     try:
         b"\xff".decode(options.encoding or "utf-8", errors="replace")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise FeedError(f"{options.encoding!r} is not an encoding. Try utf-8, utf-16 or windows-1252.") from None
 
 

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterator, Set
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from xml.parsers import expat
 
 from indexing.feeds.columns import MAX_COLUMNS
@@ -13,7 +13,7 @@ from recsys_plugin.errors import FeedError, TooLargeError
 
 MAX_DEPTH = 100
 
-Child: TypeAlias = tuple[str, dict[str, str], str]
+type Child = tuple[str, dict[str, str], str]
 """A name ("NAMESPACE NAME", or just the name), attributes and text."""
 
 _MAY_HOLD_HTML = frozenset({"description", "summary", "content", "title"})

@@ -109,7 +109,7 @@ def _read_moment(text: str, is_end: bool) -> float | None:
         if is_end and not re.search(r":|\dT\d", text):
             moment += timedelta(days=1, seconds=-1)
         seconds = moment.timestamp()
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise UnreadableError("is not a date such as 2026-03-31") from None
     if len(readings) > 1:
         raise UnreadableError("could be more than one date; write it year first, as in 2026-03-31")

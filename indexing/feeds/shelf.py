@@ -2,17 +2,15 @@
 
 import pickle
 import sqlite3
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from indexing.feeds.entries import Cell, Record, first, parts
 from indexing.feeds.values import split_links
 
-Item = TypeVar("Item")
-
 _NOT_INHERITED = ("id", "gtin", "availability", "published")
 
 
-class Shelf(Generic[Item]):
+class Shelf[Item]:
     """Lists of items by key, in a temporary database that spills to disk, so that memory stays flat."""
 
     def __init__(self) -> None:

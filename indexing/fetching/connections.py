@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import Any, TypeAlias
+from typing import Any
 
 import httpcore2
 import httpx2
 
 from recsys_plugin.errors import InvalidInputError
 
-Resolver: TypeAlias = Callable[[str, int], Sequence[str]]
+type Resolver = Callable[[str, int], Sequence[str]]
 """Gives the IP addresses of a host and port, or raises `socket.gaierror`."""
 
 MAX_IDLE_CONNECTIONS = 64

@@ -208,7 +208,7 @@ def _parse(address: str, base: httpx2.URL | None = None) -> httpx2.URL:
         url = base.join(address) if base else httpx2.URL(address.strip())
         url.raw_host.decode().encode("idna")  # refuses empty and overlong labels, as the resolver would
         valid = url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 2**16
-    except (httpx2.InvalidURL, ValueError):
+    except httpx2.InvalidURL, ValueError:
         valid = False
     if not valid:
         raise FetchError(f"{subject} is not a valid http or https URL.")
@@ -249,6 +249,6 @@ def _retry_after_seconds(header: str) -> float | None:
         else:
             moment = parsedate_to_datetime(header)
             seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return min(max(seconds, 0), MAX_RETRY_AFTER_SECONDS)

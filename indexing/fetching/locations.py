@@ -45,7 +45,7 @@ def locate_photo(link: str, folder: Path | None) -> PhotoSource:
     path = os.path.normpath(folder / link.replace("\\", "/"))
     try:
         status = os.stat(path)  # noqa: PTH116 - several times faster than Path, once for every row
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return PhotoSource.at(path)
     return PhotoSource.at(path, f"{status.st_size} {status.st_mtime_ns}")
 

@@ -42,7 +42,7 @@ def claimed(bench: Workbench, photo_ids: Sequence[str], stage: Stage) -> Iterato
             claim = Claim(stage, lease, ledger.claim(connection, photo_ids, stage, lease), bench.people_everywhere)
         try:
             yield claim
-        except (KeyboardInterrupt, DatabaseUnavailableError):
+        except KeyboardInterrupt, DatabaseUnavailableError:
             with suppress(DatabaseUnavailableError), bench.database.write() as connection:
                 ledger.release(connection, photo_ids, lease)
             raise

@@ -48,7 +48,7 @@ class Child:
         try:
             pipe.send(call)
             result = pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             process.kill()
             process.join()
             cause = "ran past its time limit" if time.monotonic() >= deadline else "lost its process"
@@ -110,5 +110,5 @@ def _run_tasks(settings: Settings, queue: str, pipe: Connection) -> None:
                 result = UnavailableError(f"The task {call.task.name} failed; the server's log has the cause.")
             pipe.send(result)
             del call, result  # either may hold a shopper's photo
-    except (EOFError, KeyboardInterrupt):
+    except EOFError, KeyboardInterrupt:
         return

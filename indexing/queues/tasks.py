@@ -58,7 +58,7 @@ TASKS = (
 )
 
 
-def celery_app(broker_url: str | None, workbench: Callable[[], Workbench]) -> "Celery":
+def celery_app(broker_url: str | None, workbench: Callable[[], Workbench]) -> Celery:
     """`workbench` is called in the process that runs a task, so nothing is loaded before a fork."""
     from celery import Celery
     from kombu.utils.imports import symbol_by_name

@@ -53,7 +53,7 @@ def _consume(settings: Settings, queue: str, processes: int, set_up_logs: Callab
     set_up_logs()
     prepare_child(queue, lambda: os.kill(os.getpid(), signal.SIGTERM))
     if processes > 1:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = os.process_cpu_count() or 1
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores // processes)))
     workbench = cache(lambda: Workbench(settings))
     if queue == INTERACTIVE:

@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
-from typing import TypeAlias
 
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
-Point: TypeAlias = tuple[float, float]
-Line: TypeAlias = Sequence[Point]
+type Point = tuple[float, float]
+type Line = Sequence[Point]
 
 PHOTO_PIXELS = 448
 _SKETCH_PIXELS = 2 * PHOTO_PIXELS  # drawn larger and reduced, for smooth edges

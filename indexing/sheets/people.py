@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from indexing.feeds.columns import Spellings
 from indexing.feeds.values import read_text
@@ -13,7 +12,6 @@ from recsys_plugin.evaluation.people import KnownPerson
 from recsys_plugin.export.files import unescaped
 from recsys_plugin.vision.detections import Detection
 
-T = TypeVar("T")
 Cells = dict[str, str]
 
 IMAGE_SPELLINGS = "image photo file filename path"
@@ -55,7 +53,7 @@ def read_labels(path: Path) -> list[KnownPerson]:
     return read_rows(path, _COLUMNS, read, "nothing was trained.")
 
 
-def read_rows(path: Path, columns: Spellings, read: Callable[[Cells], T], outcome: str) -> list[T]:
+def read_rows[T](path: Path, columns: Spellings, read: Callable[[Cells], T], outcome: str) -> list[T]:
     """Every row, or an error that names those for which `read` raised `ValueError`."""
     rows, problems = [], []
     with open_sheet(path, columns) as records:
@@ -113,7 +111,7 @@ def _read_box(text: str) -> Box | None:
     wrong = ValueError(f"The box {text[:40]!r} is not four numbers of pixels: left, top, right and bottom.")
     try:
         left, top, right, bottom = (int(float(part)) for part in text.translate(_BOX_PUNCTUATION).split())
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise wrong from None
     if min(right - left, bottom - top) < 2:  # also catches shares of the photo, from 0 to 1
         raise wrong

@@ -74,12 +74,12 @@ class Wearer:
             origin if gender else None,
         )
 
-    def completed_by(self, other: "Wearer") -> "Wearer":
+    def completed_by(self, other: Wearer) -> Wearer:
         """With the other's age if this has none, and likewise the gender."""
         aged, gendered = self if self.age_from else other, self if self.gender_from else other
         return Wearer(aged.age, gendered.gender, aged.months, aged.age_from, gendered.gender_from)
 
-    def without_age(self) -> "Wearer":
+    def without_age(self) -> Wearer:
         return Wearer(gender=self.gender, gender_from=self.gender_from)
 
     @property

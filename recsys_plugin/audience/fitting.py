@@ -1,7 +1,7 @@
 """The statistics of one yes-or-no question, such as "is it for a child?". All of it works on logits."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from recsys_plugin.audience.zero_shot import sigmoid
 from recsys_plugin.domain import Bools, Floats
 
-_Numbers: TypeAlias = NDArray[np.floating[Any]]
-_Loss: TypeAlias = Callable[[_Numbers], tuple[float, _Numbers]]
+type _Numbers = NDArray[np.floating[Any]]
+type _Loss = Callable[[_Numbers], tuple[float, _Numbers]]
 
 _MAX_STEPS = 100
 _DOUBT_WIDTHS = (0.5, 1.5)  # in logits

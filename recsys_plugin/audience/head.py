@@ -37,7 +37,7 @@ def nearness(vectors: Floats, landmarks: Floats, sharpness: float) -> Floats:
     exponents -= 1
     exponents *= sharpness
     np.exp(exponents, out=exponents)
-    return exponents
+    return np.asarray(exponents)
 
 
 def sharpness_for(vectors: Floats) -> float:

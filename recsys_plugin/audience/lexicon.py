@@ -8,12 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeAlias
 
 from recsys_plugin.domain import AGE_BANDS, GENDERS, AgeBand, Gender
 from recsys_plugin.errors import InvalidInputError
 
-Phrase: TypeAlias = tuple[str, ...]
+type Phrase = tuple[str, ...]
 
 BREAK = "|"  # the token for punctuation that ends a run of words
 MINORS = frozenset({AgeBand.BABY, AgeBand.CHILD, AgeBand.TEEN})

@@ -54,7 +54,7 @@ class PromptVectors:
     groups: Mapping[str, Floats]
 
     @classmethod
-    def embed(cls, encoder: "Encoder") -> Self:
+    def embed(cls, encoder: Encoder) -> Self:
         groups = prompt_texts()
         texts = sorted({text for group in groups.values() for row in group for text in row})
         vectors = dict(zip(texts, encoder.embed_texts(texts), strict=True))

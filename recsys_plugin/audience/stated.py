@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 from recsys_plugin.audience.fields import Field, read_field, read_gender_field
 from recsys_plugin.audience.lexicon import MINORS, Lexicon
@@ -16,8 +15,6 @@ from recsys_plugin.audience.words import (
     spans_minors_and_adults,
 )
 from recsys_plugin.domain import AGE_BANDS, AgeBand, Evidence, Gender, MonthRange, Product, Stated
-
-_Said = TypeVar("_Said", Field, Reading)
 
 _ADULT = frozenset({AgeBand.ADULT})
 _TEEN = frozenset({AgeBand.TEEN})
@@ -36,12 +33,12 @@ class _Claim:
 
 
 @dataclass(frozen=True, slots=True)
-class _Source(Generic[_Said]):
+class _Source[Said: (Field, Reading)]:
     """A field or a piece of text, and what it says."""
 
     name: str
     text: str
-    says: _Said
+    says: Said
 
     @property
     def cue(self) -> str:

@@ -94,7 +94,8 @@ def _leads(margin: Floats, by: float) -> Floats:
 def match_prompts(prompts: PromptVectors, group: str, vectors: Floats) -> Floats:
     """CLIP's logits of shape (words, templates, n). Photos come last, which makes sums over prompts quick."""
     texts = prompts.groups[group]
-    return (_CLIP_SCALE * texts.reshape(-1, texts.shape[-1]) @ vectors.T).reshape(*texts.shape[:2], len(vectors))
+    logits: Floats = _CLIP_SCALE * texts.reshape(-1, texts.shape[-1]) @ vectors.T
+    return logits.reshape(*texts.shape[:2], len(vectors))
 
 
 def best(matches: Floats) -> Floats:

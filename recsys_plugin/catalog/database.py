@@ -4,9 +4,9 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from itertools import islice
+from itertools import batched
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from sqlalchemy import (
     URL,
@@ -27,8 +27,6 @@ from recsys_plugin.catalog import tables
 from recsys_plugin.catalog.schema import ensure_schema
 from recsys_plugin.errors import DatabaseUnavailableError, InvalidInputError
 from recsys_plugin.settings import Settings
-
-T = TypeVar("T")
 
 IDS_PER_QUERY = 2000
 _SQLITE_BUSY_SECONDS = 120
@@ -73,7 +71,7 @@ class Database:
                 connection.execute(select(tables.shop.c.id).with_for_update())
             yield connection
 
-    def patiently(self, step: Callable[[], T]) -> T:
+    def patiently[T](self, step: Callable[[], T]) -> T:
         """Run a step that is safe to repeat, and wait for PostgreSQL if it is restarting."""
         deadline = time.monotonic() + (0 if self._is_sqlite else _PATIENCE_SECONDS)
         while True:
@@ -143,7 +141,7 @@ def _sqlite(settings: Settings) -> Engine:
 def _postgresql(text: str) -> Engine:
     try:
         url = make_url(text)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         url = None
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         raise InvalidInputError("RECSYS_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME, or be unset.")
@@ -183,8 +181,6 @@ def key_batches(
         last = batch[-1]
 
 
-def batches(items: Iterable[T], size: int = IDS_PER_QUERY) -> Iterator[list[T]]:
+def batches[T](items: Iterable[T], size: int = IDS_PER_QUERY) -> Iterator[list[T]]:
     """Split into lists of at most `size`; the default fits one SQL statement's parameters."""
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
+    return map(list, batched(items, size, strict=False))

@@ -36,7 +36,7 @@ def ensure_schema(read: Transaction, exclusive: Transaction, home: Path) -> None
         _upgrade(connection)
 
 
-def alembic_config(connection: Connection) -> "Config":
+def alembic_config(connection: Connection) -> Config:
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})

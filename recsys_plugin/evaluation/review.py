@@ -145,7 +145,7 @@ def _most_doubtful(block: Block, is_open: Bools) -> Ints:
     young, older = tags.age[:, :2].sum(axis=1), tags.age[:, 2:ANYONE].sum(axis=1)
     doubt = ~tags.age_stated * young * older + 0.1 * tags.gender[:, 0] * tags.gender[:, 1]
     rows = np.flatnonzero(is_open & block.clues.has_vector & ~block.clues.disputed & (doubt > 0))
-    return rows[np.argsort(-doubt[rows])[:_TEACHING_POOL]]
+    return np.asarray(rows[np.argsort(-doubt[rows])[:_TEACHING_POOL]])
 
 
 def _photo_guesses(places: list[Place], head: Head) -> dict[Place, Guess]:

@@ -33,7 +33,7 @@ class Tagged:
     intimate: bool
     attributes: dict[str, str | None]
 
-    def at_least(self, confidence: float) -> "Tagged":
+    def at_least(self, confidence: float) -> Tagged:
         """Without an age band or gender that is less sure than this."""
         return replace(
             self,

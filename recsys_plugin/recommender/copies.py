@@ -86,7 +86,7 @@ class _Frame(NamedTuple):
     width: float
     height: float
 
-    def moved(self, right: float, down: float, larger: float) -> "_Frame":
+    def moved(self, right: float, down: float, larger: float) -> _Frame:
         """By shares of its own size, keeping its shape and staying inside."""
         growth = min(1 + larger, 1 / self.width, 1 / self.height)
         width, height = self.width * growth, self.height * growth

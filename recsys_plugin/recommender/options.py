@@ -45,7 +45,7 @@ class AudienceOptions(BaseModel):
     at: AwareDatetime | None = Field(None, description="Preview rules and sale prices as of this moment.")
 
     @classmethod
-    def of(cls, options: "AudienceOptions | None", fields: dict[str, Any]) -> Self:
+    def of(cls, options: AudienceOptions | None, fields: dict[str, Any]) -> Self:
         """`options` with these fields changed."""
         if isinstance(options, cls) and not fields:
             return options
@@ -127,7 +127,7 @@ class PhotoSearchOptions(SearchOptions):
         text = ",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
         try:
             left, top, right, bottom = (round(float(part)) for part in text.strip("[]() ").split(","))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise ValueError("give four numbers: left, top, right and bottom, in pixels") from None
         if left >= right or top >= bottom:
             raise ValueError("right must be past left, and bottom past top")

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -30,7 +30,7 @@ MAX_FIELDS = 20
 MAX_PATTERNS = 100  # values that are looked for inside a text
 LIMIT_FIELDS = ("brand", "category", "color", "garment", "pattern")
 
-Weekday: TypeAlias = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
 
 _FLAG, _NUMBER = TypeAdapter(bool), TypeAdapter(FiniteFloat)
@@ -153,7 +153,7 @@ class When(_Model):
     def _known_zone(cls, name: str) -> str:
         try:
             ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Berlin") from None
         return name
 

@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self, TypeVar, cast
+from typing import Self, cast
 
 from recsys_plugin.rules.definition import Test
 from recsys_plugin.rules.values import Value
 from recsys_plugin.search.conditions import AllOf, Condition, Match, Not, Operator
 from recsys_plugin.search.view import Place
-
-C = TypeVar("C", bound=Condition)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +55,7 @@ class Target:
         )
 
 
-def shared(condition: C) -> C:
+def shared[C: Condition](condition: C) -> C:
     """One object for equal conditions. Caches compare their keys at each request, and the same object is quickest."""
     return cast("C", _first_seen(condition))
 

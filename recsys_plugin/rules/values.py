@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     BeforeValidator,
@@ -21,14 +21,12 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, core_schema
 
-T = TypeVar("T")
-
 MAX_VALUES = 10_000
 _YEARS = range(1971, 3000)
 _DAY_ALONE = re.compile(r"\d{4}-?\d\d-?\d\d")
 
 
-class Single(tuple[T, ...]):
+class Single[T](tuple[T, ...]):
     """One value that was written without a list around it."""
 
 
@@ -92,8 +90,7 @@ Text = Annotated[
 Number = Annotated[FiniteFloat, PlainSerializer(shortest, when_used="json")]
 Start = Annotated[datetime, BeforeValidator(_read_moment)]
 End = Annotated[datetime, BeforeValidator(_read_end)]
-Value: TypeAlias = Annotated[
-    Text | StrictBool | StrictInt | Annotated[FiniteFloat, Strict()], WrapValidator(_one_error)
-]
+Value = Annotated[Text | StrictBool | StrictInt | Annotated[FiniteFloat, Strict()], WrapValidator(_one_error)]
+T = TypeVar("T")  # a `type` statement would give each use a named schema of its own in the API's manual
 Choice = Annotated[T, BeforeValidator(_any_case)]
 Many = Annotated[tuple[T, ...], Field(max_length=MAX_VALUES), GetPydanticSchema(_one_or_many)]

@@ -4,7 +4,7 @@ YAML's own guesses would turn the ids 00123, 1e5 and NO into 83, 100000.0 and fa
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import yaml
 
@@ -13,7 +13,7 @@ from recsys_plugin.errors import InvalidInputError, TooLargeError
 MAX_BYTES = 16 * 2**20  # also with every alias written out
 MAX_DEPTH = 12
 
-Path: TypeAlias = tuple[str | int, ...]
+type Path = tuple[str | int, ...]
 
 _NOTHING = ("", "~", "null")
 _MERGE = "<<"

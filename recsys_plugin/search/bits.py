@@ -33,7 +33,7 @@ class ConditionBits:
             return np.zeros((len(variants), 0), np.bool_)
         words, slots = self._slots(conditions, now)
         packed = np.ascontiguousarray(np.array([word[variants] for word in words]).T).view(np.uint8)
-        return np.unpackbits(packed, axis=1, bitorder="little").take(slots, axis=1).view(np.bool_)
+        return np.asarray(np.unpackbits(packed, axis=1, bitorder="little").take(slots, axis=1).view(np.bool_))
 
     def _assign_slots(self, conditions: AllOf, now: float) -> tuple[Words, Ints]:
         """The words that hold the group's parts, and where among their bits each part is."""

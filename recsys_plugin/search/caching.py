@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 from weakref import WeakMethod
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def cached_weakly(method: Callable[P, T], entries: int) -> Callable[P, T]:
+def cached_weakly[**P, T](method: Callable[P, T], entries: int) -> Callable[P, T]:
     """An LRU cache for an object to keep of its own method.
 
     A plain one would make a reference cycle, and every replaced view would then hold its arrays and its deleted files

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import TypeAlias
 
 
 class Operator(StrEnum):
@@ -25,7 +24,7 @@ class Match:
 
 @dataclass(frozen=True)
 class _Group:
-    parts: tuple["Condition", ...] = ()
+    parts: tuple[Condition, ...] = ()
 
     @cached_property
     def _hash(self) -> int:
@@ -45,10 +44,10 @@ class AnyOf(_Group):
 
 @dataclass(frozen=True, slots=True)
 class Not:
-    part: "Condition"
+    part: Condition
 
 
-Condition: TypeAlias = Match | AllOf | AnyOf | Not
+type Condition = Match | AllOf | AnyOf | Not
 
 EVERYTHING = AllOf()
 IN_STOCK = Match("in_stock", (True,))

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
 
 import faiss
 from sqlalchemy import Connection
@@ -20,14 +19,13 @@ from recsys_plugin.search.views import advance, continues, open_newer, rebase, w
 from recsys_plugin.settings import Settings
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 _RETRY_SECONDS = 1.0
 _BUILT_APART_ABOVE_ROWS = 10_000  # a smaller base is built sooner than a process starts
 
 
-class Follower(Generic[T]):
+class Follower[T]:
     """`prepare` wraps each new view in whatever else a request needs, given the last result, before it goes live."""
 
     def __init__(

@@ -2,9 +2,6 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _LONG_ROWS = 20_000
 _hurried = ContextVar("hurried", default=False)
@@ -14,7 +11,7 @@ class _TooLongError(Exception):
     pass
 
 
-def unless_long(search: Callable[[], T]) -> T | None:
+def unless_long[T](search: Callable[[], T]) -> T | None:
     """None, where the search would have to scan a large catalog."""
     token = _hurried.set(True)
     try:

@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import faiss
 import numpy as np
@@ -24,7 +24,6 @@ from recsys_plugin.search.segment import Segment
 from recsys_plugin.settings import Settings
 
 log = logging.getLogger(__name__)
-C = TypeVar("C", Rows, Clues, Tags, Offers, Layout)
 
 FORMAT = 2
 """Raise this when the files, or the way that tags are computed, change. Older bases are then rebuilt."""
@@ -55,7 +54,7 @@ class BaseFolder:
         for manifest in sorted(self._folder.glob("base-*/manifest.json"), reverse=True):
             try:
                 saved = SavedBase(manifest.parent, **orjson.loads(manifest.read_bytes()))
-            except (OSError, ValueError, TypeError):
+            except OSError, ValueError, TypeError:
                 continue
             is_ours = (saved.format, saved.catalog_id, saved.encoder_id) == (FORMAT, state.catalog_id, encoder_id)
             if is_ours and state.log_continues_from(saved.sequence):
@@ -67,7 +66,7 @@ class BaseFolder:
         try:
             if all(_checksum(saved.folder / name) == checksum for name, checksum in saved.checksums.items()):
                 return _read(saved.folder)
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             pass
         log.warning("The saved index in %s cannot be used, so it is rebuilt from the database.", saved.folder)
         return None
@@ -122,7 +121,7 @@ def _read(folder: Path) -> Segment:
     def array(name: str) -> NDArray[Any]:
         return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
-    def columns(kind: type[C]) -> C:
+    def columns[C: (Rows, Clues, Tags, Offers, Layout)](kind: type[C]) -> C:
         return kind(*(array(f"{kind.__name__}.{column.name}") for column in fields(kind)))
 
     # Arrow's own mapping would hold the GIL while it closes, and closing a replaced base waits for the disk.

@@ -38,7 +38,7 @@ def similarities(vectors: NDArray[np.float16], rows: Ints, query: Floats) -> Flo
     """The exact cosine of each of these rows with the query."""
     step = 256  # small enough to stay in the processor's cache, and on one thread
     if len(rows) <= step:
-        return gather(vectors, rows) @ query
+        return np.asarray(gather(vectors, rows) @ query)
     return np.concatenate([gather(vectors, rows[start : start + step]) @ query for start in range(0, len(rows), step)])
 
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
 from PIL import Image
 
@@ -19,7 +18,7 @@ from recsys_plugin.vision.photos import decode_photo
 MIN_PHOTOS = 20
 OLDEST_YEARS = 100  # an older person, or a range without an end, counts as this
 
-ReadFile: TypeAlias = Callable[[Path], bytes]
+type ReadFile = Callable[[Path], bytes]
 """Raises `PhotoError` for a file that cannot be read."""
 
 

@@ -41,7 +41,7 @@ class Batch(NamedTuple):
     def middle_years(self) -> Tensor:
         return (self.least_years + self.most_years) / 2
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: torch.device) -> Batch:
         return Batch(*(tensor.to(device) for tensor in self))
 
 

@@ -115,7 +115,7 @@ class Loop:
             saved: dict[str, Any] = torch.load(self._resume_file, map_location="cpu", weights_only=True)
             if saved["fingerprint"] == self._fingerprint:
                 return saved
-        except (pickle.UnpicklingError, OSError, EOFError, LookupError, RuntimeError, TypeError):
+        except pickle.UnpicklingError, OSError, EOFError, LookupError, RuntimeError, TypeError:
             raise InvalidInputError(f"{self._resume_file} is damaged. Start afresh with --restart.") from None
         raise ConflictError(
             f"{self._resume_file} holds an unfinished run with other options, labels or photos. "

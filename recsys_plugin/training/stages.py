@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from recsys_plugin.vision.trained_networks import PeopleNetwork
 
 _WEIGHT_DECAY = 0.05
 
-Descend: TypeAlias = Callable[[Tensor, torch.optim.Optimizer], None]
+type Descend = Callable[[Tensor, torch.optim.Optimizer], None]
 """Takes one step of an optimizer down a loss."""
 
 

@@ -1,7 +1,6 @@
 """MiVOLO's inputs. Its weights were trained on exactly these crops, so every number here is fixed."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,7 @@ from PIL import Image
 from recsys_plugin.domain import Box, Floats
 from recsys_plugin.vision.detections import Detection, clamp, top_of
 
-Pixels: TypeAlias = NDArray[np.uint8]
+type Pixels = NDArray[np.uint8]
 """RGB, of shape (height, width, 3)."""
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])

@@ -43,8 +43,8 @@ def pair(bodies: Sequence[Box], faces: Sequence[Box]) -> list[Detection]:
     """Give each face to the body that it fits best. A face or a body alone is still a person."""
     from scipy.optimize import linear_sum_assignment
 
-    fits = np.array([(iou(face, body) + share_inside(face, body)) / 2 for face in faces for body in bodies])
-    fits = fits.reshape(len(faces), len(bodies))
+    each = [(iou(face, body) + share_inside(face, body)) / 2 for face in faces for body in bodies]
+    fits = np.reshape(each, (len(faces), len(bodies)))
     assigned = zip(*linear_sum_assignment(fits, maximize=True), strict=True)
     body_of = {face: body for face, body in assigned if fits[face, body] > 0}
     with_face = [Detection(bodies[body_of[i]] if i in body_of else None, face) for i, face in enumerate(faces)]

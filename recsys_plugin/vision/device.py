@@ -17,7 +17,7 @@ def usable_cores() -> int:
     """OMP_NUM_THREADS where it is set, as it is for each of a worker's processes."""
     if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(limit):
         return int(limit)
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache
@@ -36,7 +36,7 @@ def uses_cpu(setting: str) -> bool:
     return setting == "cpu" or torch_device(setting).type == "cpu"
 
 
-def torch_device(setting: str) -> "torch.device":
+def torch_device(setting: str) -> torch.device:
     """The device that `RECSYS_DEVICE` asks for."""
     import torch
 

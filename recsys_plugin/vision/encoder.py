@@ -60,7 +60,7 @@ class ClipEncoder:
         return _unit(self._clip.get().encode_texts(texts or [""]))[: len(texts)]
 
 
-def _load(name: str, device: str) -> "OnnxClip | TorchClip":
+def _load(name: str, device: str) -> OnnxClip | TorchClip:
     """Integer arithmetic has been checked against float32 for the default model only."""
     if name == DEFAULT_ENCODER and uses_cpu(device):
         from recsys_plugin.vision.onnx_clip import OnnxClip

@@ -2,12 +2,9 @@
 
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Lazy(Generic[T]):
+class Lazy[T]:
     """Calls `load` once, however many threads ask at the same time. A load that fails is tried again."""
 
     def __init__(self, load: Callable[[], T]) -> None:

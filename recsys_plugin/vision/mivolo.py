@@ -42,7 +42,7 @@ def band_probabilities(years: float, *, from_face: bool) -> tuple[float, ...]:
 class Checkpoint:
     """A loaded network, and how to feed and read it."""
 
-    network: "torch.nn.Module"
+    network: torch.nn.Module
     side: int
     with_body: bool
     age_range_years: float
@@ -110,7 +110,7 @@ def _framed(pixels: Pixels | None, framing: Framing) -> Pixels | None:
     return None if pixels is None else np.asarray(framing.of(Image.fromarray(pixels)))
 
 
-def _read(path: Path) -> tuple[dict[str, "torch.Tensor"], Mapping[str, Any]]:
+def _read(path: Path) -> tuple[dict[str, torch.Tensor], Mapping[str, Any]]:
     """The network's tensors, and the ages that its output is scaled by."""
     import torch
     from safetensors.torch import load_file
@@ -125,7 +125,7 @@ def _read(path: Path) -> tuple[dict[str, "torch.Tensor"], Mapping[str, Any]]:
     return {name: tensor for name, tensor in renamed.items() if not name.startswith("fds.")}, saved
 
 
-def _restore(tensors: dict[str, "torch.Tensor"], ages: Mapping[str, Any]) -> Checkpoint:
+def _restore(tensors: dict[str, torch.Tensor], ages: Mapping[str, Any]) -> Checkpoint:
     """The tensors show which network they are for, which a checkpoint's own flags do not always say."""
     from recsys_plugin.vision.mivolo_network import build_network
 

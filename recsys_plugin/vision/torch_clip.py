@@ -1,7 +1,7 @@
 """Any open_clip model, on a CPU or a GPU. Importing this module imports torch."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -12,8 +12,6 @@ from recsys_plugin.vision.clip_files import load_clip
 from recsys_plugin.vision.cuda_graphs import Replayed
 from recsys_plugin.vision.device import photo_threads, torch_device
 from recsys_plugin.vision.squares import to_square
-
-T = TypeVar("T")
 
 _BATCH_SIZE = 32
 
@@ -57,7 +55,7 @@ class TorchClip:
         return _encode_without_padding(model, tokens)
 
 
-def _in_batches(inputs: Sequence[T], encode: Callable[[Sequence[T]], torch.Tensor]) -> Floats:
+def _in_batches[T](inputs: Sequence[T], encode: Callable[[Sequence[T]], torch.Tensor]) -> Floats:
     with torch.inference_mode():
         batches = [encode(inputs[start : start + _BATCH_SIZE]) for start in range(0, len(inputs), _BATCH_SIZE)]
         return np.asarray(torch.cat(batches).float().cpu().numpy())

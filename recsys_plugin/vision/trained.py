@@ -79,7 +79,7 @@ def read_description(path: Path) -> Description | None:
     try:
         with safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(METADATA_KEY)
-    except (SafetensorError, OSError):
+    except SafetensorError, OSError:
         return None
     try:
         return None if text is None else Description.model_validate_json(text)
@@ -108,7 +108,7 @@ class TrainedEstimator:
         return described.person(answer, subject, from_face=squares[0] is not None)
 
 
-def _load(path: Path, description: Description, device: str) -> "PeopleNetwork":
+def _load(path: Path, description: Description, device: str) -> PeopleNetwork:
     from recsys_plugin.vision.trained_networks import load_network
 
     return load_network(path, description, device)

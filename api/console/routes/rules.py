@@ -78,7 +78,7 @@ def save_rule(request: Request, session: SignedIn, posted: Posted, shop: Shop) -
                 rule = store.create_rule(connection, definition, author, edit.id or None)
     except InvalidInputError as error:
         return _form_page(request, shop, form, history, status_of(error), error=str(error), version=edit.version)
-    except (ConflictError, NotFoundError):
+    except ConflictError, NotFoundError:
         return _form_page(request, shop, form, _history(shop, edit.id), HTTPStatus.CONFLICT, conflict=True)
     shop.recommender.follower.catch_up()
     return redirect("/rule", id=rule.id, done="saved")
